@@ -18,7 +18,9 @@ PARTS = {
     "radke": radke.noise_sweep,
     "tubes": radke.tubes,
     "protocols": robustness.other_protocols,
+    "protocols-2": robustness.second_protocols,
     "real": robustness.real_scans,
+    "real-2": robustness.second_real_scans,
     "speed": robustness.speed,
 }
 

@@ -13,6 +13,7 @@ from napari_cest.simulate.acquisition import Acquisition
 from napari_cest.simulate.noise import Noise
 from napari_cest.simulate.paper_phantoms import amide_phantom, shapes_phantom
 from napari_cest.simulate.phantoms import tumour_phantom
+from napari_cest.simulate.pulses import PulseTrain
 
 PROTOCOLS = {  # the acquisition, the matrix, the slices and the noise
     "3 T, 2 µT, 25 offsets": (Acquisition(np.linspace(-6, 6, 25), 127.7, 2, 2), 50, 3, 0.02),
@@ -24,6 +25,29 @@ PROTOCOLS = {  # the acquisition, the matrix, the slices and the noise
     ),
     "9.4 T, 1.5 µT, 121 offsets": (Acquisition(np.linspace(-6, 6, 121), 400, 1.5, 4), 40, 2, 0.05),
 }
+# The second sets were fixed before the shipped weights were trained. Nothing was chosen on them.
+SECOND_PROTOCOLS = {
+    "3 T, 1.2 µT pulsed, 31 offsets": (
+        Acquisition(np.linspace(-5, 5, 31), 127.7, 1.2, 1.9, PulseTrain(10, 0.5, "gaussian")),
+        62,
+        1,
+        0.03,
+    ),
+    "4.7 T, 3 µT, 45 uneven": (
+        Acquisition(2 * np.sinh(np.linspace(-2.5, 2.5, 45)), 200, 3, 1),
+        58,
+        2,
+        0.015,
+    ),
+    "7 T, 1.8 µT, 21 offsets": (Acquisition(np.linspace(-5, 5, 21), 298, 1.8, 1.5), 84, 1, 0.025),
+    "11.7 T, 0.8 µT, 75 offsets": (
+        Acquisition(np.linspace(-5.5, 5.5, 75), 500, 0.8, 3),
+        45,
+        3,
+        0.04,
+    ),
+}
+SECOND_SEED = 7919  # added to the first sets' seeds
 SCANS = {
     "siemens-phantom/aptw": None,
     "rat-stroke-7t/z_2.nii.gz": 300.0,
@@ -35,21 +59,28 @@ SCANS = {
     "epi-3t/PhantomEPI.mat": None,
     "nifti-invivo/CEST.nii": None,
 }
+SECOND_SCANS = (
+    SCANS
+    | {f"rat-stroke-7t/z_{number}.nii.gz": 300.0 for number in (0, 1, 3)}
+    | {f"rat-muscle-4p7t/als{number}_z.nii.gz": 200.0 for number in (2, 3)}
+    | {f"rat-muscle-4p7t/control{number}_z.nii.gz": 200.0 for number in range(1, 7)}
+    | {"tubes-3t/cest_0p5uT.nii.gz": 127.66, "siemens-phantom/wasabi": None}
+)
 PAPER_SECONDS = {"dcae": 6.7, "dcae-cest": 6.7, "decent": 5.1, "nlmced": 14.3}
 LARGE_VOXELS = 100
 
 
-def other_protocols(arguments):
+def other_protocols(arguments, protocols=PROTOCOLS, seed=0):
     methods = chosen((*NETWORKS, "pca-median"), arguments)
     heading("MSE before over MSE after", "Protocol", "Phantom", *(f"`{m}`" for m in methods))
-    for name, (acquisition, size, slices, sd) in PROTOCOLS.items():
+    for name, (acquisition, size, slices, sd) in protocols.items():
         for label, draw in (("tumour", tumour_phantom), ("shapes", shapes_phantom)):
             phantom = draw(
                 size=size,
                 slices=slices,
                 acquisition=acquisition,
                 noise=Noise(sd),
-                seed=arguments.seed,
+                seed=arguments.seed + seed,
             )
             before, *after = (
                 np.mean((run(phantom.noisy, m).series.spectra() - phantom.truth.spectra()) ** 2)
@@ -58,9 +89,9 @@ def other_protocols(arguments):
             row(name, label, *(f"{before / mse:.1f}" for mse in after))
 
 
-def large_regions(series):
+def large_regions(series, seed):
     """Boolean (region, voxel): the mask, its quadrants, discs, and four classes of tissue."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     slices, y, x = np.nonzero(series.mask)
     regions = [np.ones(len(y), bool)]
     regions += [((y < np.median(y)) == a) & ((x < np.median(x)) == b) for a, b in np.ndindex(2, 2)]
@@ -76,11 +107,11 @@ def large_regions(series):
     return [region for region in regions if region.sum() >= LARGE_VOXELS]
 
 
-def worst_shift(series, denoised):
+def worst_shift(series, denoised, regions):
     """The largest move of a region's mean, as a share of 0.003 plus twice its standard error."""
     before, after = series.spectra(), denoised.series.spectra()
     worst = 0.0
-    for region in large_regions(series):
+    for region in regions:
         mean = before[:, region].mean(axis=1)
         limit = 0.003 + 2 * before[:, region].std(axis=1) / np.sqrt(region.sum())
         shares = abs(after[:, region].mean(axis=1) - mean) / limit
@@ -88,22 +119,31 @@ def worst_shift(series, denoised):
     return worst
 
 
-def real_scans(arguments):
+def real_scans(arguments, scans=SCANS, seed=0):
     if arguments.data is None:
         print("\nThe real scans need --data.")
         return
     methods = chosen(NETWORKS, arguments)
     title = "Largest shift over its limit, with the safeguard (and without)"
     heading(title, "Scan", *(f"`{method}`" for method in methods), "`pca-median`")
-    for source, mhz in SCANS.items():
+    for source, mhz in scans.items():
         s0 = (arguments.data / source).with_name("s0.nii.gz")
         series = normalize(load(arguments.data / source, mhz=mhz, s0=s0 if s0.exists() else None))
+        regions = large_regions(series, seed)
 
-        def shift(method, series=series):
-            return f"{worst_shift(series, run(series, method)):.2f}"
+        def shift(method, series=series, regions=regions):
+            return f"{worst_shift(series, run(series, method), regions):.2f}"
 
         cells = (f"{shift(method)} ({shift(f'{method} unguarded')})" for method in methods)
         row(source.removesuffix(".nii.gz"), *cells, shift("pca-median"))
+
+
+def second_protocols(arguments):
+    other_protocols(arguments, SECOND_PROTOCOLS, SECOND_SEED)
+
+
+def second_real_scans(arguments):
+    real_scans(arguments, SECOND_SCANS, SECOND_SEED)
 
 
 def speed(arguments):
