@@ -14,7 +14,7 @@ from scipy import fft, ndimage
 
 from napari_cest.correct.normalize import normalize
 from napari_cest.io.load import load
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.report.compare import compare
 from napari_cest.simulate import paper_phantoms
 from napari_cest.simulate.noise import Noise

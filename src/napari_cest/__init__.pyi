@@ -15,7 +15,7 @@ from .denoisers.registry import DENOISERS as DENOISERS
 from .denoisers.registry import denoise as denoise
 from .io.listing import list_scans as list_scans
 from .io.load import load as load
-from .io.nifti import write_nifti as write_nifti
+from .io.nifti_export import write_nifti as write_nifti
 from .io.resample import read_labels as read_labels
 from .io.scans import read_scan as read_scan
 from .pipeline.recipe import Recipe as Recipe

@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
-from napari_cest.io.nifti import read_nifti, write_nifti
+from napari_cest.io.nifti import read_nifti
+from napari_cest.io.nifti_export import write_nifti
 
 
 def saved(path, shape=(6, 5, 4, 3), affine=None, dtype=np.float32):

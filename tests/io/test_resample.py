@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.resample import read_labels, read_map, read_mask, resample
 from napari_cest.io.scans import read_scan
 

@@ -6,7 +6,7 @@ from dicom_files import classic, save, stored_values
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.scans import is_readable, read_scan, split_source
 
 

@@ -12,7 +12,7 @@ from napari_cest.data.options import Options
 from napari_cest.denoisers.learned import NetworkOptions
 from napari_cest.denoisers.registry import DENOISERS, Denoiser
 from napari_cest.denoisers.spectra import Estimate
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.compare.recommendation import recommend
 from napari_cest.pipeline.compare.trials import Marks, default_methods

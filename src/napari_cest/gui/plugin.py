@@ -9,7 +9,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.gui.layers import GEOMETRY_KEY, SOURCE_KEY, placement
 from napari_cest.gui.sample import sample_inputs
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.scans import is_readable, read_scan, split_source
 from napari_cest.pipeline.study.project import is_project
 from napari_cest.pipeline.study.table import is_study_table

@@ -1,6 +1,5 @@
-"""Reading and writing NIfTI."""
+"""Reading NIfTI."""
 
-import gzip
 import json
 import math
 import zlib
@@ -11,6 +10,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
@@ -18,7 +18,6 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note
-from napari_cest.io.atomic import atomic_path
 from napari_cest.io.limits import check_size
 
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}  # metres and microns
@@ -39,10 +38,11 @@ def read_nifti(path: str | Path) -> Scan:
     values = values.reshape(frame_count, *(*image.shape, 1, 1)[2::-1])
     with np.errstate(over="ignore", invalid="ignore"):
         frames = values.transpose(0, *(3 - axis for axis in geometry.file_axes)).astype(
-            np.float32, order="C"
+            np.float32, order="C", copy=False
         )
-        frames *= image.dataobj.slope
-        frames += image.dataobj.inter
+        if (image.dataobj.slope, image.dataobj.inter) != (1, 0):
+            frames *= image.dataobj.slope
+            frames += image.dataobj.inter
     return Scan(frames, geometry, unit=unit, notes=notes)
 
 
@@ -50,39 +50,6 @@ def describe_nifti(path: Path) -> tuple[Geometry, int]:
     """The grid and the number of frames, from the header alone."""
     with _refusing_damage(path):
         return _layout(_open(path), path)
-
-
-def write_nifti(
-    path: str | Path, array: np.ndarray, geometry: Geometry, *, sidecar: dict | None = None
-) -> None:
-    """Write ([frame,] slice, y, x) in the axis order of the file that ``geometry`` came from.
-
-    Floats become float32 and booleans uint8. ``sidecar`` goes to ``NAME.json``.
-    """
-    path = Path(path)
-    if not path.name.endswith((".nii", ".nii.gz")):
-        raise CestError(f"Cannot write {path} as NIfTI. End its name in .nii.gz or .nii.")
-    if array.ndim not in (3, 4) or array.shape[-3:] != tuple(geometry.shape):
-        raise CestError(
-            f"Cannot write {path}: an array of shape {array.shape} is not on the grid "
-            f"{geometry.shape}. Order its axes (frame, slice, y, x)."
-        )
-    stored = geometry.to_file(_storable(array))
-    # NIfTI-1 counts voxels in 16 bits.
-    kind = nibabel.Nifti1Image if max(stored.shape) < 2**15 else nibabel.Nifti2Image
-    image = kind(stored, None, dtype=stored.dtype)
-    image.set_qform(geometry.file_affine, code=int(geometry.oriented))
-    image.set_sform(geometry.file_affine, code=int(geometry.oriented))
-    sizes = np.linalg.norm(geometry.file_affine[:3, :3], axis=0)
-    image.header["pixdim"][1:4] = sizes
-    image.header.set_xyzt_units("mm")
-    image.header.set_dim_info(slice=geometry.file_axes[0])
-    with atomic_path(path) as temporary:
-        image.to_filename(temporary)
-        if sidecar is not None:
-            text = json.dumps(sidecar, indent=2, default=lambda value: value.tolist())
-            with atomic_path(sidecar_path(path)) as temporary_sidecar:
-                temporary_sidecar.write_text(text + "\n", encoding="utf-8")
 
 
 def sidecar_path(path: Path) -> Path:
@@ -100,7 +67,8 @@ def _refusing_damage(path: Path) -> Iterator[None]:
     except (FileNotFoundError, PermissionError) as error:
         raise CestError(f"Cannot open {path}. Check the path and its permissions.") from error
     except (
-        OSError, EOFError, ValueError, OverflowError, zlib.error, ImageFileError, HeaderDataError
+        OSError, EOFError, ValueError, OverflowError, zlib.error, isal_zlib.error,
+        ImageFileError, HeaderDataError,
     ) as error:  # fmt: skip
         raise CestError(
             f"{path} is cut short, damaged or not NIfTI. Copy or export it again."
@@ -118,12 +86,13 @@ def _stored_values(image: Any, path: Path) -> np.ndarray:
     dtype = image.get_data_dtype()
     if dtype.kind not in "iufc":
         raise CestError(f"{path} holds colours. Export the image as plain numbers.")
-    count = math.prod(image.shape)
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+    values = np.empty(math.prod(image.shape), dtype)
+    with (igzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
         stream.seek(image.dataobj.offset)
-        raw = stream.read(count * dtype.itemsize)
+        if stream.readinto(values.view(np.uint8)) < values.nbytes:
+            raise EOFError
         stream.read(1)  # gzip verifies its checksum only at the end, which nibabel never reaches
-    return np.frombuffer(raw, dtype, count)
+    return values
 
 
 def _layout(image: Any, path: Path) -> tuple[Geometry, int]:
@@ -175,14 +144,3 @@ def _read_sidecar(path: Path) -> tuple[str, tuple[Note, ...]]:
     unit = content.get("unit", content.get("Units"))
     notes = (Note(f"{path.name} is simulated, not measured."),) if content.get("simulated") else ()
     return (unit.strip() if isinstance(unit, str) else ""), notes
-
-
-def _storable(array: np.ndarray) -> np.ndarray:
-    if array.dtype.kind == "b":
-        return array.astype(np.uint8)
-    if array.dtype.kind == "f":
-        return array.astype(np.float32, copy=False)
-    if array.dtype.itemsize == 8:  # few programs read 64-bit integers
-        narrow = array.astype(np.int32)
-        return narrow if np.array_equal(narrow, array) else array
-    return array

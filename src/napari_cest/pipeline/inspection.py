@@ -10,7 +10,8 @@ from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note, Protocol
 from napari_cest.io.load import series_from_scan
-from napari_cest.io.nifti import sidecar_path, write_nifti
+from napari_cest.io.nifti import sidecar_path
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.scans import read_scan, split_source
 from napari_cest.pipeline.recipe import ScanOptions
 

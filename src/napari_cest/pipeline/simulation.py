@@ -14,7 +14,7 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.series import MHZ_PER_TESLA, CestSeries
 from napari_cest.io.folder_export import replacing_results
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.offsets.read import read_offsets
 from napari_cest.io.offsets.units import to_ppm
 from napari_cest.pipeline.simulation_options import SimulationOptions

@@ -10,7 +10,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress, thread_count
 from napari_cest.io.folder_export import replacing_results
 from napari_cest.io.mat_export import write_mat
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.table import write_csv
 from napari_cest.pipeline.analysis import Analysis
 from napari_cest.pipeline.recipe import Recipe

@@ -11,7 +11,7 @@ from dicom_files import classic, save, stored_values, writable_copy
 from scipy.spatial.transform import Rotation
 
 from napari_cest.data.errors import CestError
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.scans import read_scan
 
 MOSAIC = "vendor-dicom/siemens-mosaic/ax_asc_35sl_6"

@@ -15,7 +15,7 @@ from scipy import stats
 
 from napari_cest.cli import main
 from napari_cest.data.errors import CestError
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.pipeline.study.tutorial import write_tutorial_study
 from napari_cest.report.run import run
 from napari_cest.report.study.run import run_study

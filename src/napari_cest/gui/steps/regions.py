@@ -11,7 +11,7 @@ from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.forms import Choice, choose_path, choose_target, row
 from napari_cest.gui.steps.step import Step, say, text_label
 from napari_cest.gui.workspace import Workspace
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.pipeline.regions import measure
 from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.report.plots import draw_roi_values

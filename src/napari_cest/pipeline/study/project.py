@@ -20,7 +20,7 @@ from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.series import Note
 from napari_cest.data.tomlfile import read_versioned_toml
 from napari_cest.io.atomic import atomic_path
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.study.inputs import (
     UNREADABLE,

@@ -6,7 +6,7 @@ from typing import Any
 
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.io.folder_export import replacing_results
-from napari_cest.io.nifti import write_nifti
+from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.table import write_csv
 from napari_cest.simulate.cohort import simulate_rat
 
