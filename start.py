@@ -2,6 +2,7 @@
 
 python start.py          open napari with the docks and the sample
 python start.py test     run the tests; further arguments go to pytest
+python start.py check    run everything that must pass: linters, the manual's build, the tests
 python start.py ARGS     anything else goes to the napari-cest command
 """
 
@@ -24,6 +25,15 @@ QT_PACKAGES = [
     *(f"libxcb-{name}" for name in ("render-util0", "xinerama0", "shape0")),
 ]
 SCREEN_PACKAGES = ["xvfb", "xauth"]
+CHECKS = [
+    "ruff check .",
+    "ruff format --check .",
+    "mypy",
+    "lint-imports",
+    "npe2 validate --imports napari-cest",
+    "zensical build --strict --clean",
+    "pytest -q --durations=10",
+]
 
 
 def install_system_packages(wanted: list[str]) -> None:
@@ -48,22 +58,38 @@ def install_python_packages(extra: str) -> None:
     if stamp.exists():
         return
     print(f"Installing into {ENVIRONMENT}. This takes some minutes, once.", flush=True)
-    subprocess.check_call([sys.executable, "-m", "venv", ENVIRONMENT])
+    if Path(sys.prefix).resolve() != ENVIRONMENT:  # Windows cannot replace a running python.exe
+        subprocess.check_call([sys.executable, "-m", "venv", ENVIRONMENT])
     pip = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--no-compile"]
     subprocess.check_call([*pip, "-c", PINS.name, "-e", f".[{extra}]"], cwd=ROOT)
     stamp.touch()
 
 
+def check() -> int:
+    """Run every check, also after one has failed."""
+    environment = {**os.environ, "PYTHONIOENCODING": "utf-8"}  # a Windows pipe has no ✓ or µ
+    failed = []
+    for line in CHECKS:
+        print(f"== {line}", flush=True)
+        tool, *arguments = line.split()
+        if subprocess.call([PYTHON.with_stem(tool), *arguments], cwd=ROOT, env=environment):
+            failed.append(line)
+    print(f"Failed: {'; '.join(failed)}" if failed else "All checks passed.")
+    return int(bool(failed))
+
+
 def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036 - this script runs before pip can say so
         sys.exit("napari-cest needs Python 3.11 or newer. Run this script with one.")
-    testing = arguments[:1] == ["test"]
+    testing = arguments[:1] in (["test"], ["check"])
     if sys.platform == "linux":
         needs_venv = importlib.util.find_spec("ensurepip") is None
         install_system_packages(
             QT_PACKAGES + SCREEN_PACKAGES * testing + ["python3-venv"] * needs_venv
         )
     install_python_packages("dev" if testing else "all")
+    if arguments[:1] == ["check"]:
+        return check()
     if testing:
         return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
     return subprocess.call([PYTHON, "-m", "napari_cest", *(arguments or ["--sample"])])

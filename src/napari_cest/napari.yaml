@@ -1,7 +1,7 @@
 name: napari-cest
 display_name: CEST
 visibility: public
-categories: [Image Processing, Measurement]
+categories: [Image Processing, Measurement, IO, Simulation, Visualization]
 contributions:
   commands:
     - id: napari-cest.workflow
