@@ -10,14 +10,17 @@ from matplotlib.colors import Colormap
 from napari_cest.pipeline.compare import table
 from napari_cest.pipeline.compare.trials import BASELINE, Comparison, Trial
 from napari_cest.report.style import bulk_range, map_style, map_title
-from napari_cest.report.wording import number
+from napari_cest.report.wording import number, offset_text
 
 FRAME, REMOVED, ERROR = "frame", "removed", "error"
 TRUTH = "truth"
 _FRAME_VIEWS = {FRAME: "Z", REMOVED: "Removed from Z", ERROR: "Z minus the truth"}
 _REACH_SDS = 3
 _SCORES = {
-    "estimated_mse": ("Estimated MSE", "The mean squared error of Z, estimated without truth."),
+    "estimated_mse": (
+        "Estimated MSE",
+        "The mean squared error of Z, estimated without truth. It is too low where frames move.",
+    ),
     "mse_reduction": ("MSE cut", "The estimated MSE without denoising, over this one."),
     "contrast_kept": ("Contrast kept", "Of a small test lesion that was added to this scan."),
     "residual_structure": (
@@ -84,10 +87,6 @@ def tiles(comparison: Comparison, view: str, frame: int) -> Tiles:
     labels = {name: trials[name].label if name in trials else "Truth" for name in images}
     upright = {name: z.geometry.upright(image) for name, image in images.items()}
     return Tiles(title, upright, labels, colours, limits)
-
-
-def offset_text(ppm: float) -> str:
-    return f"{ppm:+.2f} ppm".replace("-", "−")
 
 
 def mask_box(comparison: Comparison) -> tuple[float, float, float, float]:

@@ -11,7 +11,9 @@ from napari_cest.data.series import Map
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _PALETTE = "#D55E00", "#56B4E9", "#009E73", "#E69F00", "#CC79A7", "#0072B2", "#C9BC1F"
 ACCENT, ALERT, NEUTRAL = _PALETTE[1], _PALETTE[0], "#8C8C8C"
+_POOLS = {"water": 0, "amide": 1, "guanidine": 2, "amine": 2, "noe16": 3, "noe": 4, "mt": 5}
 _CLINICAL_PERCENT = 5.0
+_DIVERGING = "RdYlBu_r"  # a grey or white 0 would pass for the anatomy, seen where a map has gaps
 _FLAGS = {"fit_status": ("converged", "at a bound", "failed"), "b1_extrapolated": ("extrapolated",)}
 _FLAG_COLOURS = "#0072B2", "#E69F00", "#D81B60"
 
@@ -32,6 +34,11 @@ def series_colour(index: int) -> str:
     return _PALETTE[index % len(_PALETTE)]
 
 
+def pool_colour(pool: str, index: int) -> str:
+    """A known pool keeps its colour in every model. Others go by their ``index`` in theirs."""
+    return series_colour(1 + _POOLS.get(pool, index))
+
+
 def map_title(image: Map) -> str:
     return f"{image.label} ({image.unit})" if image.unit else image.label
 
@@ -48,13 +55,16 @@ def map_style(name: str, image: Map, *, clinical: bool = False) -> MapStyle:
         limits = -_CLINICAL_PERCENT, _CLINICAL_PERCENT
         return MapStyle(image.values, title, colormaps["turbo"], limits)
     low, high = bulk_range(image.values)
-    if name.endswith(("_arex", "_mtrrex")):  # fat gives them a long tail, which would hide tissue
-        high = min(high, max(1.6 * bulk_range(image.values, (10, 90))[1], low + (high - low) / 10))
-    if name == "b0" or (
-        (is_asymmetry or name.endswith("_bias")) and min(-low, high) > 0.1 * (high - low)
-    ):
+    if name.endswith(("_arex", "_mtrrex")):
+        # Fat gives them a long tail, which would hide tissue. But where most voxels have no
+        # contrast, as around a phantom's tubes, the tail is what matters.
+        median, most = bulk_range(image.values, (50, 90))
+        if median > most / 4:
+            high = min(high, max(1.6 * most, low + (high - low) / 10))
+    is_signed = is_asymmetry or name.endswith(("_bias", "_ld"))
+    if name == "b0" or (is_signed and min(-low, high) > 0.1 * (high - low)):
         reach = _rounded_up(bulk_range(np.abs(image.values), (0, 90))[1])
-        return MapStyle(image.values, title, colormaps["coolwarm"], (-reach, reach))
+        return MapStyle(image.values, title, colormaps[_DIVERGING], (-reach, reach))
     return MapStyle(image.values, title, colormaps["viridis"], (low, high))
 
 

@@ -13,3 +13,12 @@ def number(value: float) -> str:
 
 def p_value(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_text(p: float) -> str:
+    text = p_value(p)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def offset_text(ppm: float) -> str:
+    return f"{ppm:+.2f} ppm".replace("-", "−")

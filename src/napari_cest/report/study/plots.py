@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from napari_cest.pipeline.study.comparisons import Cell, StudyTest
 from napari_cest.report.plots import offset_limits, region_colour
 from napari_cest.report.style import NEUTRAL, series_colour
-from napari_cest.report.wording import p_value
+from napari_cest.report.wording import p_text
 from napari_cest.roi.statistics import RoiSpectrum
 
 _MOST_BRACKETS = 6
@@ -39,11 +39,6 @@ def cell_colour(cell: Cell, cells: Sequence[Cell]) -> str:
     if len({other.roi for other in cells}) > 1:
         return region_colour(cell.roi)
     return series_colour((5, 0, 2, 4, 3, 1, 6)[cells.index(cell) % 7])
-
-
-def p_text(p: float) -> str:
-    text = p_value(p)
-    return f"p {text}" if text.startswith("<") else f"p = {text}"
 
 
 def draw_subjects(
