@@ -1,8 +1,11 @@
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import fft
+from scipy import fft, ndimage
 
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import CestError
@@ -10,6 +13,7 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import CestSeries
 from napari_cest.denoisers.registry import denoise
 from napari_cest.pipeline.compare.error import estimate_error, residual_structure
+from napari_cest.pipeline.compare.jitter import jitter_notes
 from napari_cest.pipeline.compare.lesion import contrast_kept, place_lesion
 from napari_cest.pipeline.compare.noise import blur_in_mask, doubts, scan_noise
 from napari_cest.pipeline.compare.options import CompareOptions
@@ -169,3 +173,13 @@ def test_a_probe_that_tips_the_rank_does_not_spoil_the_estimate(clean):
     denoised = on_the_brink(z)
     true = np.nanmean((denoised.values - clean.truth.values) ** 2)
     assert estimate_error(z, denoised, noise, on_the_brink).mse == pytest.approx(true, rel=0.1)
+
+
+@pytest.mark.parametrize("fault", [None, "coil", "zero-filled"])
+@pytest.mark.parametrize("shift_voxels", [0, 0.3])
+def test_frames_that_shift_are_warned_of(clean, fault, shift_voxels):
+    shifts = np.random.default_rng(0).normal(0, shift_voxels, (len(clean.cest.values), 3))
+    moved = map(partial(ndimage.shift, order=1), clean.cest.values, shifts * [0, 1, 1])
+    z = scanned(replace(clean, cest=clean.cest.replace(values=np.array([*moved]))), fault)
+    (note,) = jitter_notes(z, scan_noise(z, 0.5), corrected=False)
+    assert note.warning == ("Switch on motion correction" in note.text) == bool(shift_voxels)

@@ -72,10 +72,15 @@ class ScanNoise:
         return float(np.mean(self.sd**2 + (self.level * self.s0_sd) ** 2, dtype=float))
 
     @property
+    def shared_voxels(self) -> float:
+        """How many voxels count as one independent sample."""
+        return _shared_voxels(self.correlation)
+
+    @property
     def s0_scatter(self) -> float:
         """The SD of S0's part in ``variance`` between scans: it is one draw for each voxel."""
         parts = np.mean((self.level * self.s0_sd) ** 2, axis=0, dtype=float)
-        return float(np.sqrt(2 * _shared_voxels(self.correlation) * parts @ parts) / len(parts))
+        return float(np.sqrt(2 * self.shared_voxels * parts @ parts) / len(parts))
 
     def select(self, values: np.ndarray) -> np.ndarray:
         """From (offset, slice, y, x) to the layout of these arrays."""
@@ -145,7 +150,7 @@ def doubts(noise: ScanNoise, *, has_s0: bool) -> tuple[Note, ...]:
         text = f"Neighbouring voxels share their noise (r = {neighbours:.2f}), as zero-filling or"
         notes.append(Note(f"{text} filtering causes. The estimates allow for it."))
     offset_count, voxel_count = noise.sd.shape
-    if voxel_count / _shared_voxels(noise.correlation) < _FEW_SAMPLES:
+    if voxel_count / noise.shared_voxels < _FEW_SAMPLES:
         notes.append(Note("The mask holds few independent voxels: estimates are rough.", True))
     if noise.signal_rank > offset_count * _MOST_SIGNAL_SHARE:
         text = (

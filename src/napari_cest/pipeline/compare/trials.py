@@ -14,6 +14,7 @@ from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.denoisers.learned import NetworkOptions
 from napari_cest.denoisers.registry import DENOISERS, Denoised, run_denoiser
 from napari_cest.pipeline.compare.error import estimate_error, residual_structure
+from napari_cest.pipeline.compare.jitter import jitter_notes
 from napari_cest.pipeline.compare.lesion import Lesion, contrast_kept, place_lesion
 from napari_cest.pipeline.compare.noise import ScanNoise, doubts, scan_noise
 from napari_cest.pipeline.compare.options import CompareOptions
@@ -159,15 +160,13 @@ def run_trials(
 
 
 def _measure_noise(loaded: Loaded) -> tuple[ScanNoise | None, tuple[Note, ...]]:
-    used, z = loaded.normalization, loaded.z
-    s0_count = len(used.s0_frames) if loaded.raw.s0 is None else len(loaded.raw.s0)
-    frame_count = len(loaded.raw.values) - len(used.s0_frames) - len(used.skipped_frames)
-    repeats = round(frame_count / len(z.values))
+    z = loaded.z
     try:
-        noise = scan_noise(z, repeats / s0_count if s0_count else 0.0)
+        noise = scan_noise(z, 0.0 if z.s0 is None else loaded.normalization.s0_noise_share**2)
     except CestError as refusal:
         return None, (Note(str(refusal), warning=True),)
-    return noise, doubts(noise, has_s0=z.s0 is not None)
+    jitter = jitter_notes(z, noise, corrected=loaded.motion is not None)
+    return noise, (*doubts(noise, has_s0=z.s0 is not None), *jitter)
 
 
 def _mark(
