@@ -18,6 +18,7 @@ from napari_cest.pipeline.study.statistics import (
     run_test,
 )
 from napari_cest.pipeline.study.study import Row
+from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.roi.statistics import CONTRALATERAL, TUMOUR, RoiStats, roi_name
 
 Analysed = Sequence[tuple[Row, Record]]
@@ -103,7 +104,7 @@ def subject_values(analysed: Analysed, denoiser: str) -> list[SubjectValue]:
         for other, rows in record.stats.items():
             name = other or denoiser
             for stats in rows:
-                if stats.n and not stats.map.endswith("_se"):
+                if stats.n and not stats.map.endswith(ERROR_SUFFIXES):
                     who = row.subject, row.group, row.condition
                     scans[*who, stats.roi, stats.map, stats.unit, name].append(stats)
     return [
