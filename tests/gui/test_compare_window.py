@@ -147,7 +147,7 @@ def test_tiles_are_linked_and_the_spectra_follow_the_cursor(user, window):
 def test_scoring_options_and_export(user, window, slow, pick_file, tmp_path):
     finish(user, window, slow)
     width = window.form.controls["lesion_voxels"]
-    for text, expected, label in (("0", "lesion_voxels", "error"), ("3", "3 voxels wide", "notes")):
+    for text, expected, label in (("0", "Lesion width", "error"), ("3", "3 voxels wide", "notes")):
         width.setText(text)
         user.qtbot.keyClick(width, Qt.Key.Key_Return)
         finish(user, window, slow)

@@ -1,6 +1,7 @@
 """A matplotlib canvas in the viewer's theme."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from napari.utils.theme import get_theme
 
 _FONT_POINTS = 8
 _LEGEND_PIXELS = 84
-_MARGINS = 50, 34, 6, 8  # left, bottom, right, top, in pixels
+_MARGINS = 50, 34, 10, 8  # left, bottom, right, top, in pixels
 
 
 class Canvas(FigureCanvasQTAgg):
@@ -22,9 +23,14 @@ class Canvas(FigureCanvasQTAgg):
         self._viewer = viewer
         self._draw: Callable[..., None] | None = None
         self._is_stale = False
-        self.axes: list[Axes] = [self.figure.add_axes((0, 0, 1, 1)) for _ in range(columns)]
+        self._columns = columns
         self.setMinimumSize(170 * columns, height)
         viewer.events.theme.connect(self.replot)
+
+    @cached_property
+    def axes(self) -> list[Axes]:
+        """Made when first drawn on, as that takes longer than all the rest of a step."""
+        return [self.figure.add_axes((0, 0, 1, 1)) for _ in range(self._columns)]
 
     @property
     def text_colour(self) -> str:
@@ -50,6 +56,10 @@ class Canvas(FigureCanvasQTAgg):
         self.draw_idle()
 
     def draw(self) -> None:
+        self.figure.set_facecolor(get_theme(self._viewer.theme).background.as_hex())
+        if self._draw is None and not self.figure.axes:
+            super().draw()
+            return
         if self._is_stale:
             self._is_stale = False
             for axes in self.axes:
@@ -62,9 +72,7 @@ class Canvas(FigureCanvasQTAgg):
 
     def _arrange(self) -> None:
         """Styled artist by artist: matplotlib's global settings also reach exported figures."""
-        theme = get_theme(self._viewer.theme)
         text, size = self.text_colour, (max(self.width(), 120), max(self.height(), 90))
-        self.figure.set_facecolor(theme.background.as_hex())
         left, bottom, right, top = _MARGINS
         left += 8 * (len(self.axes) == 1)
         legend = self.axes[-1].get_legend()

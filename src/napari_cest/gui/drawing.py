@@ -59,9 +59,7 @@ class Drawing(QObject):
             return
         self.geometry = loaded.z.geometry
         self.labels = np.zeros(self.geometry.shape, np.uint8)
-        # Named by content: the backup follows a moved scan, and holds no file or patient name.
-        key = hashlib.sha256(loaded.raw.values[0].tobytes()).hexdigest()[:32]
-        self._backup = user_data_path("napari-cest", False) / "regions" / f"{key}.nii.gz"
+        self._backup = _backup_of(loaded.raw.values)
         try:
             if self._session.recipe.rois:
                 self.load(self._session.recipe.rois)
@@ -72,3 +70,13 @@ class Drawing(QObject):
         except CestError as refusal:
             self.notes = (Note(str(refusal), warning=True),)
         self.changed.emit()
+
+
+def _backup_of(frames: np.ndarray) -> Path:
+    """Named by content: the backup follows a moved scan, and holds no file or patient name.
+
+    A blank frame, or an S0 that was divided by itself, would be the same in other scans.
+    """
+    telling = next((frame for frame in frames if len(np.unique(frame)) > 3), frames)
+    key = hashlib.sha256(telling.tobytes()).hexdigest()[:32]
+    return user_data_path("napari-cest", False) / "regions" / f"{key}.nii.gz"

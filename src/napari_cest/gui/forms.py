@@ -1,42 +1,61 @@
 """Forms, derived from the declarations of options."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
-from qtpy.QtCore import Qt, Signal
+from qtpy.QtCore import Qt, QUrl, Signal
+from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFileDialog,
     QFormLayout,
     QHBoxLayout,
+    QLabel,
     QLineEdit,
     QMenu,
     QPushButton,
+    QTableWidget,
     QWidget,
 )
 
 from napari_cest.data.options import Options, declared
+from napari_cest.gui.shortcuts import key_text
 
 _CHOICE_LABELS = {
     "hz": "Hz",
     "wassr": "WASSR",
     "wasabi": "WASABI",
     "self": "the spectra",
-    None: "auto",
+    "map": "a B0 map",
+    "lorentzian": "Lorentzian",
+    "look-locker": "Look–Locker",
+    "rician": "Rician",
+    "kurmi": "Kurmi's",
+    "auto": "automatic",
+    None: "automatic",
 }
+_BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+_MARKED_STYLE = "QLineEdit, QComboBox { border: 1px solid #D81B60 }"
+_TABLE_STYLE = """
+    QHeaderView { padding: 0 }
+    QHeaderView::section { padding: 0 4px }
+    QTableView::indicator:unchecked { border: 1px solid #8C8C8C; width: 11px; height: 11px }
+"""
+ROW_PIXELS = 20
 _SEPARATOR = " | "
 
 
 class Choice(QComboBox):
     """A dropdown that stays narrow, and that scrolling through the dock cannot change."""
 
-    def __init__(self) -> None:
+    def __init__(self, tip: str = "", *keys: str) -> None:
         super().__init__()
+        self.setToolTip(tooltip(tip, *keys))
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(8)
         self.setMaxVisibleItems(24)
@@ -44,6 +63,10 @@ class Choice(QComboBox):
 
     def wheelEvent(self, event: Any) -> None:
         event.ignore()
+
+    def step(self, by: int) -> None:
+        if 0 <= self.currentIndex() + by < self.count():
+            self.setCurrentIndex(self.currentIndex() + by)
 
     def offer(self, choices: dict[Any, str], current: Any) -> None:
         """Set the entries and the current one, without announcing a change."""
@@ -58,6 +81,21 @@ class Choice(QComboBox):
         self.blockSignals(False)
 
 
+class PathLine(QLineEdit):
+    """Takes a dropped file as its path, where Qt would paste a URL into the text."""
+
+    dropped = Signal(str)
+
+    def dragEnterEvent(self, event: Any) -> None:
+        event.setAccepted(len(dropped_paths(event)) == 1)
+
+    def dragMoveEvent(self, event: Any) -> None:
+        event.accept()
+
+    def dropEvent(self, event: Any) -> None:
+        self.dropped.emit(dropped_paths(event)[0])
+
+
 class Form(QWidget):
     """A row for each named option. An empty field means the option's default.
 
@@ -65,26 +103,45 @@ class Form(QWidget):
     """
 
     edited = Signal(str, object)
+    values_shown = Signal()
 
     def __init__(self, options: type[Options], names: Iterable[str] | None = None) -> None:
         super().__init__()
         self.controls: dict[str, Any] = {}
+        self.in_use: list[str] = []
+        self._fields = options.model_fields
         self._setters: dict[str, Callable[[Any], None]] = {}
+        self._rows: dict[str, tuple[QWidget, QWidget]] = {}
         layout = QFormLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(3)
         layout.setFieldGrowthPolicy(layout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        for name in options.model_fields if names is None else names:
-            field = options.model_fields[name]
+        for name in self._fields if names is None else names:
+            field = self._fields[name]
             unit = declared(field, "unit")
-            row = self._row(name, field)
-            row.setToolTip(f"<p>{escape(field.description or '')}</p>")
+            label = QLabel(f"{field.title} ({unit})" if unit else field.title)
+            self._rows[name] = label, self._row(name, field)
+            for widget in (label, self.controls[name]):
+                widget.setToolTip(tooltip(_help(field)))
             self.controls[name].setObjectName(name)
-            layout.addRow(f"{field.title} ({unit})" if unit else str(field.title), row)
+            self.controls[name].setAccessibleName(label.text())
+            layout.addRow(*self._rows[name])
 
     def show_values(self, options: Options) -> None:
         for name, setter in self._setters.items():
             setter(getattr(options, name))
+        self.in_use = [n for n in self.controls if getattr(options, n) != self._fields[n].default]
+        self.values_shown.emit()
+
+    def show_row(self, name: str, visible: bool) -> None:
+        for widget in self._rows[name]:
+            widget.setVisible(visible)
+
+    def mark(self, names: Collection[str]) -> None:
+        """Outline these controls, and no others, as the ones to fill in."""
+        for name, control in self.controls.items():
+            if (style := _MARKED_STYLE * (name in names)) != control.styleSheet():
+                control.setStyleSheet(style)
 
     def _row(self, name: str, field: FieldInfo) -> QWidget:
         kinds = (field.annotation, *get_args(field.annotation))
@@ -104,10 +161,13 @@ class Form(QWidget):
         return self._text_row(name, field, is_number=int in kinds or float in kinds)
 
     def _text_row(self, name: str, field: FieldInfo, *, is_number: bool) -> QWidget:
-        line = self.controls[name] = QLineEdit()
+        kind = declared(field, "file")
+        line = self.controls[name] = PathLine() if kind else QLineEdit()
         is_list = get_origin(field.annotation) is tuple
         if field.default is None and (is_number or "Default:" in str(field.description)):
             line.setPlaceholderText("automatic")
+        elif kind == "scan":
+            line.setPlaceholderText("optional")
         shown = ""
 
         def show(value: Any) -> None:
@@ -115,6 +175,8 @@ class Form(QWidget):
             text = _SEPARATOR.join(value) if is_list else "" if value is None else str(value)
             if not (line.hasFocus() and line.isModified()):
                 line.setText(shown := text.removesuffix(".0") if is_number else text)
+            if kind:  # a path rarely fits its field
+                line.setToolTip(tooltip(f"{_help(field)}\n{text}".strip()))
 
         def commit() -> None:
             line.setModified(False)
@@ -124,23 +186,59 @@ class Form(QWidget):
                 value = text.replace(",", ".") if is_number else value
                 self.edited.emit(name, value if text else field.default)
 
+        def take(path: str) -> None:
+            line.setText(_SEPARATOR.join([shown, path]) if is_list and shown else path)
+            commit()
+
         def browse(folder: bool) -> None:
             start = str(Path(shown.split(_SEPARATOR)[-1]).parent) if shown else ""
             if path := choose_path(self, f"Choose: {field.title}", start, folder=folder):
-                line.setText(_SEPARATOR.join([shown, path]) if is_list and shown else path)
-                commit()
+                take(path)
 
         line.editingFinished.connect(commit)
+        line.returnPressed.connect(line.clearFocus)  # or it would swallow the next shortcut
         self._setters[name] = show
-        if not (kind := declared(field, "file")):
+        if not kind:
             return line
-        menu = QMenu(self)
-        menu.addAction("File…", partial(browse, False))
+        line.dropped.connect(take)
         if kind == "scan":
+            menu = QMenu(self)
+            menu.addAction("File…", partial(browse, False))
             menu.addAction("Folder…", partial(browse, True))
-        opener = menu_button("…", menu)
+            opener = menu_button("…", menu, "Choose a file or folder, or drop it on the field.")
+        else:
+            opener = button("…", partial(browse, False), "Choose a file, or drop it on the field.")
         opener.setFixedWidth(26)
         return row(line, opener)
+
+
+def _help(field: FieldInfo) -> str:
+    """An option's help, with its unit, range and default."""
+    unit = declared(field, "unit")
+    facts = [f"in {unit}"] * bool(unit) + [
+        f"{words} {getattr(bound, name):,}"
+        for bound in field.metadata
+        for name, words in _BOUNDS.items()
+        if hasattr(bound, name)
+    ]
+    if type(field.default) in (int, float):
+        facts.append(f"by default {field.default:g}")
+    limits = ", ".join(facts)
+    return (
+        f"{field.description} {limits[0].upper()}{limits[1:]}." if facts else f"{field.description}"
+    )
+
+
+def tooltip(text: str, *keys: str) -> str:
+    """Plain text that wraps, with the shortcuts of these names below it."""
+    body = escape(text, quote=False).replace("\n", "<br>")
+    shortcuts = " and ".join(f"<b>{key_text(key)}</b>" for key in keys)
+    label = "Shortcuts" if len(keys) > 1 else "Shortcut"
+    return f"<p>{body}</p>" * bool(text) + f"<p>{label}: {shortcuts}</p>" * bool(keys)
+
+
+def dropped_paths(event: Any) -> list[str]:
+    return [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
 
 
 def choose_path(parent: QWidget, title: str, start: str = "", *, folder: bool = False) -> str:
@@ -155,17 +253,45 @@ def choose_target(parent: QWidget, title: str, name: str, pattern: str) -> Path 
     return Path(path) if path else None
 
 
-def button(text: str, action: Callable[[], Any], tip: str = "") -> QPushButton:
+def reveal(path: Path) -> None:
+    """Open a report in the browser, or a folder in the file manager."""
+    QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
+
+
+def button(text: str, action: Callable[[], Any], tip: str = "", *keys: str) -> QPushButton:
     widget = QPushButton(text)
     widget.setAutoDefault(False)
-    widget.setToolTip(f"<p>{tip}</p>" if tip else "")
+    widget.setToolTip(tooltip(tip, *keys))
     widget.clicked.connect(lambda: action())
     return widget
 
 
-def menu_button(text: str, menu: QMenu) -> QPushButton:
-    widget = button(text, lambda: menu.popup(widget.mapToGlobal(widget.rect().bottomLeft())))
+def menu_button(text: str, menu: QMenu, tip: str = "", *keys: str) -> QPushButton:
+    def drop_down() -> None:
+        menu.popup(widget.mapToGlobal(widget.rect().bottomLeft()))
+
+    widget = button(text, drop_down, tip, *keys)
     return widget
+
+
+def table(
+    columns: Mapping[str, str], rows: int = 0, *, row_pixels: int = ROW_PIXELS
+) -> QTableWidget:
+    """``columns`` give each title's tooltip."""
+    widget = QTableWidget(rows, 0)
+    title_columns(widget, columns)
+    widget.verticalHeader().setMinimumSectionSize(row_pixels)
+    widget.verticalHeader().setDefaultSectionSize(row_pixels)
+    widget.setStyleSheet(_TABLE_STYLE)
+    widget.setWordWrap(False)
+    return widget
+
+
+def title_columns(widget: QTableWidget, columns: Mapping[str, str]) -> None:
+    widget.setColumnCount(len(columns))
+    widget.setHorizontalHeaderLabels(list(columns))
+    for place, tip in enumerate(columns.values()):
+        widget.horizontalHeaderItem(place).setToolTip(tooltip(tip))
 
 
 def row(*widgets: QWidget) -> QWidget:

@@ -8,31 +8,43 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtWidgets import QWidget
 
 from napari_cest.data.errors import CestError
-from napari_cest.gui.dialogs.scans import ScansDialog, slot_of
-from napari_cest.gui.dialogs.simulation import SimulationDialog
+from napari_cest.gui.forms import choose_path
 from napari_cest.gui.jobs import Job
 from napari_cest.gui.sample import sample_inputs, simulated_inputs
-from napari_cest.gui.study.scan_project import open_scan_project
+from napari_cest.gui.session import Session
 from napari_cest.gui.workspace import Workspace
-from napari_cest.io.entries import ScanEntry
-from napari_cest.io.listing import list_sources
 from napari_cest.pipeline.recipe_file import combine, read_recipe
-from napari_cest.pipeline.study.project import check_inputs, is_project, read_project
-from napari_cest.pipeline.study.table import is_study_table
 
 if TYPE_CHECKING:
     from napari_cest.gui.study.dock import StudyDock
+    from napari_cest.io.entries import ScanEntry
+
+
+def require_idle(session: Session) -> None:
+    if session.file_runner.busy:
+        raise CestError("Files are still being read or written. Wait, or cancel that.")
 
 
 class Opener:
+    """It imports readers and dialogs when they are needed, so that the dock appears sooner."""
+
     def __init__(
         self, workspace: Workspace, parent: QWidget, on_error: Callable[[Exception], None]
     ) -> None:
         self._workspace, self._session = workspace, workspace.session
         self._parent, self._on_error = parent, on_error
 
+    def browse(self, *, folder: bool = False) -> None:
+        start = str(Path(self._session.recipe.cest or "").parent)
+        if path := choose_path(self._parent, "Open data", start, folder=folder):
+            self.open([path])
+
     def open(self, paths: Sequence[str]) -> None:
         """Open scans, folders of scans, an offset list, a recipe, a study's table or a project."""
+        from napari_cest.io.listing import list_sources
+        from napari_cest.pipeline.study.project import is_project
+        from napari_cest.pipeline.study.table import is_study_table
+
         if wholes := [path for path in paths if is_project(path) or is_study_table(path)]:
             if len(paths) > 1:
                 self._on_error(CestError(f"Open {Path(wholes[0]).name} by itself."))
@@ -42,10 +54,11 @@ class Opener:
         recipes = [path for path in paths if path.lower().endswith(".toml")]
         others = [path for path in paths if path not in recipes]
 
-        def survey(job: Job) -> tuple[list[ScanEntry], list[str]]:
+        def survey(job: Job) -> tuple[list["ScanEntry"], list[str]]:
             return list_sources(others, progress=partial(job.progress, "Listing the scans"))
 
-        self._start(survey, lambda found: self._assign(found[0], found[1], recipes))
+        folder = Path(paths[0]) if len(paths) == 1 and Path(paths[0]).is_dir() else None
+        self._start(survey, lambda found: self._assign(found[0], found[1], recipes, folder))
 
     def open_study(self) -> "StudyDock":
         from napari_cest.gui.study.dock import show_study_dock
@@ -57,6 +70,9 @@ class Opener:
         dock.attempt(dock.open_tutorial)
 
     def _open_whole(self, path: str) -> None:
+        from napari_cest.gui.study.scan_project import open_scan_project
+        from napari_cest.pipeline.study.project import check_inputs, is_project, read_project
+
         if not is_project(path):
             self.open_study().add_table(path)
             return
@@ -73,6 +89,8 @@ class Opener:
         self._open_simulated(sample_inputs)
 
     def simulate(self) -> None:
+        from napari_cest.gui.dialogs.simulation import SimulationDialog
+
         dialog = SimulationDialog(self._parent)
         dialog.chosen.connect(
             lambda chosen: self._open_simulated(partial(simulated_inputs, *chosen))
@@ -86,10 +104,10 @@ class Opener:
         )
 
     def _start(self, function: Callable[[Job], Any], on_done: Callable[[Any], None]) -> None:
-        if self._session.file_runner.busy:
-            self._on_error(
-                CestError("Files are still being read or written. Wait, or cancel that.")
-            )
+        try:
+            require_idle(self._session)
+        except CestError as refusal:
+            self._on_error(refusal)
         else:
             self._session.file_runner.start(function, self._guarded(on_done), self._on_error)
 
@@ -102,7 +120,12 @@ class Opener:
 
         return call
 
-    def _assign(self, entries: list[ScanEntry], lists: list[str], recipes: list[str]) -> None:
+    def _assign(
+        self, entries: list["ScanEntry"], lists: list[str], recipes: list[str], folder: Path | None
+    ) -> None:
+        from napari_cest.gui.dialogs.scans import ScansDialog
+        from napari_cest.pipeline.study.folder import slot_of
+
         if len(lists) > 1 or len(recipes) > 1:
             names = ", ".join(Path(path).name for path in (*lists, *recipes))
             raise CestError(f"Of {names}, only one offset list and one recipe can be used at once.")
@@ -116,9 +139,13 @@ class Opener:
         elif slot:
             use({slot: entries[0].source})
         else:
-            dialog = ScansDialog(entries, self._parent, has_scan=has_scan)
+            dialog = ScansDialog(entries, self._parent, has_scan=has_scan, folder=folder)
+            dialog.study_wanted.connect(self._guarded(self._open_as_study))
             dialog.chosen.connect(self._guarded(use))
             dialog.open()
+
+    def _open_as_study(self, folder: Path) -> None:
+        self.open_study().add_folder(folder)
 
     def _use(self, offsets: dict[str, str], recipe_path: str | None, slots: dict[str, Any]) -> None:
         session, inputs = self._session, {**offsets, **slots}

@@ -24,6 +24,10 @@ def simulated_inputs(
     return {name: str(file) for name, file in files.items() if file.exists()}
 
 
+def cache_folder(name: str) -> Path:
+    return user_cache_path("napari-cest", False) / version("napari-cest") / name
+
+
 def sample_inputs(progress: Progress = no_progress) -> dict[str, str]:
-    folder = user_cache_path("napari-cest", False) / version("napari-cest") / "simulated-rat-brain"
+    folder = cache_folder("simulated-rat-brain")
     return simulated_inputs(SimulationOptions(size=96), folder, progress, overwrite=True)

@@ -11,6 +11,9 @@ from napari_cest.quantify.pools import PoolModel
 
 Section = TypeVar("Section", bound=Options)
 _NUMBER = r"\d*[.,]?\d+"
+_LIKE_OFFSETS = (
+    "One per frame, in ppm or Hz: a file or text. Default: the header, or a list beside it."
+)
 
 
 def _scan(title: str, help: str) -> Any:
@@ -24,21 +27,47 @@ def _offsets(title: str, help: str) -> Any:
 class ScanOptions(Options):
     """What is needed to read a series."""
 
-    cest: str | None = _scan("CEST", "The series: a file or folder, optionally with #selector.")
+    cest: str | None = _scan(
+        "CEST",
+        "The saturated frames: a file or folder. Add #NAME for one series or variable in it.",
+    )
     offsets: str | None = _offsets(
         "Offsets",
-        "One per frame, in acquisition order: a file, or text like -300, -4:0.25:4. "
+        "One per frame, in acquisition order, in ppm or Hz: a file, or text like "
+        "-300, -4:0.25:4. "
         "Default: the header, or a list beside the data.",
     )
-    unit: Literal["ppm", "hz"] | None = option(None, "Unit", "Of offset lists that state none.")
+    unit: Literal["ppm", "hz"] | None = option(
+        None, "Unit", "The unit of offset lists that state none."
+    )
     mhz: float | None = option(
-        None, "Frequency", "The scanner's, where the header has none.", unit="MHz", ge=1, le=1500
+        None,
+        "Frequency",
+        "The scanner's proton frequency, where no header states it: 127.7 at 3 T, 298 at 7 T. "
+        "It converts Hz to ppm, and guides the choice of pools.",
+        unit="MHz",
+        ge=1,
+        le=1500,
     )
     frames: str | None = option(
         None, "CEST frames", "The frames to use, counted from 1, like 15-63. Default: all."
     )
-    b1: float | None = option(None, "B1", "The saturation's amplitude.", unit="µT", gt=0, le=100)
-    tsat: float | None = option(None, "Saturation", "Its duration.", unit="s", gt=0, le=100)
+    b1: float | None = option(
+        None,
+        "B1",
+        "The saturation's amplitude, where no header states it.",
+        unit="µT",
+        gt=0,
+        le=100,
+    )
+    tsat: float | None = option(
+        None,
+        "Saturation",
+        "The saturation's duration, where no header states it.",
+        unit="s",
+        gt=0,
+        le=100,
+    )
 
 
 class DataOptions(ScanOptions):
@@ -46,7 +75,9 @@ class DataOptions(ScanOptions):
     s0_frames: str | None = option(
         None, "S0 frames", "Counted from 1, like 1-2, 51; or none. Default: found by their offset."
     )
-    skip_frames: str | None = option(None, "Leave out", "Frames to ignore, counted from 1.")
+    skip_frames: str | None = option(
+        None, "Leave out", "Frames to ignore, counted from 1, like 4, 17-19."
+    )
     drift: bool = option(True, "Correct drift", "Interpolate S0 in time; otherwise average it.")
     flip_sign: bool = option(
         False, "Flip sign", "Negate the offsets, for lists that have amide on the negative side."
@@ -59,11 +90,11 @@ class CorrectOptions(Options):
     b0: Literal["auto", "none", "wassr", "wasabi", "self", "map"] = option(
         "auto",
         "B0 from",
-        "auto takes WASABI, WASSR or a map, in that order; else such a scan of the same "
+        "By default WASABI, WASSR or a map, in that order; else such a scan of the same "
         "examination that lies beside this one; else the spectra themselves.",
     )
-    wassr: str | None = _scan("WASSR", "A low-power series around water.")
-    wassr_offsets: str | None = _offsets("WASSR offsets", "As for the CEST offsets.")
+    wassr: str | None = _scan("WASSR", "A low-power series around water, for B0 correction.")
+    wassr_offsets: str | None = _offsets("WASSR offsets", _LIKE_OFFSETS)
     wassr_frames: str | None = option(
         None, "WASSR frames", "Counted from 1. Without a WASSR file, they are in the CEST series."
     )
@@ -71,18 +102,20 @@ class CorrectOptions(Options):
         "symmetry", "WASSR method", "Maximum symmetry, or a Lorentzian fit."
     )
     wasabi: str | None = _scan("WASABI", "A series with one short block pulse; gives B0 and B1.")
-    wasabi_offsets: str | None = _offsets("WASABI offsets", "As for the CEST offsets.")
+    wasabi_offsets: str | None = _offsets("WASABI offsets", _LIKE_OFFSETS)
     wasabi_b1: float | None = option(
         None, "WASABI B1", "Its nominal amplitude, where no file says.", unit="µT", gt=0, le=100
     )
     wasabi_ms: float | None = option(
         None, "WASABI pulse", "Its length, where no file says.", unit="ms", gt=0, le=20
     )
-    b0_map: str | None = _scan("B0 map", "Water's position on the nominal offset axis.")
+    b0_map: str | None = _scan(
+        "B0 map", "Water's position on the nominal offset axis, in ppm or Hz."
+    )
     b0_map_unit: Literal["ppm", "hz"] | None = option(
         None, "B0 map unit", "Default: as its sidecar or its name says, else ppm."
     )
-    motion: bool = option(False, "Correct motion", "Align the frames rigidly.")
+    motion: bool = option(False, "Correct motion", "Shift and rotate each frame onto the others.")
     b1_scans: tuple[str, ...] = option(
         (), "Other powers", "The same protocol at other powers, for B1 correction.", file="scan"
     )
@@ -122,19 +155,24 @@ class QuantifyOptions(Options):
         "3.5", "MTRasym at", "An offset like 3.5, or a window like 3:4.", unit="ppm"
     )
     fluid_suppression: bool = option(
-        False, "Fluid-suppressed APTw", "Add that map; it is calibrated for 3 T and 2 µT."
+        False,
+        "Fluid-suppressed APTw",
+        "Add an APTw map in which fluid is dark. It is calibrated for 3 T and 2 µT.",
     )
     clinical_scale: bool = option(
         False, "Clinical scale", "Show MTRasym in rainbow colours from −5 to +5 %."
     )
     uncertainty: bool = option(
-        False, "Standard errors", "Add each contrast's standard error and noise bias, as maps."
+        False,
+        "Standard errors",
+        "Add each contrast's standard error and noise bias, as maps. "
+        "It repeats the analysis many times.",
     )
     repeats: int = option(
-        32, "Repeats", "How many scans are simulated and analysed for those.", ge=8, le=1000
+        32, "Repeats", "How many scans are simulated for the standard errors.", ge=8, le=1000
     )
     t1: str | None = _scan("T1", "A T1 map in s or ms, or a series to fit. AREX needs T1 or R1.")
-    r1: str | None = _scan("R1", "An R1 map in 1/s or 1/ms.")
+    r1: str | None = _scan("R1", "An R1 map in 1/s or 1/ms, for AREX, in place of T1.")
     t1_method: Literal["inversion", "saturation", "flip-angle", "look-locker"] | None = option(
         None, "T1 series", "Its kind, where no header says. Variable TR counts as saturation."
     )

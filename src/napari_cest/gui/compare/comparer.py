@@ -32,7 +32,7 @@ class Comparer(QObject):
 
     changed = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, method_options: Methods) -> None:
         super().__init__()
         self._session = session
         self.runner = Runner()
@@ -41,7 +41,7 @@ class Comparer(QObject):
         self.running: str | None = None
         self.error: str | None = None
         self.is_paused = True
-        self._method_options: dict[str, dict[str, Any]] = {}
+        self._method_options = dict(method_options)
         self._settings: tuple[Recipe, np.ndarray | None] = Recipe(), None
         self._inputs: tuple[Loaded, Fields] | None = None
         self._known: Comparison | None = None

@@ -1,12 +1,12 @@
 """The sortable table of scores."""
 
 import math
-from html import escape
 from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QTableWidget, QTableWidgetItem
 
+from napari_cest.gui.forms import title_columns, tooltip
 from napari_cest.pipeline.compare.table import cautions
 from napari_cest.pipeline.compare.trials import Comparison
 from napari_cest.report.compare_views import Column
@@ -44,18 +44,12 @@ class ScoreTable(QTableWidget):
         self.horizontalHeader().setVisible(bool(trials))
         if not trials:
             return
-        self.setColumnCount(1 + len(columns))
-        self.setHorizontalHeaderLabels(
-            ["Method", *(column.title.replace(" ", "\n", 1) for column in columns)]
-        )
-        for place, column in enumerate(columns, start=1):
-            self.horizontalHeaderItem(place).setToolTip(f"<p>{escape(column.meaning)}</p>")
+        titles = {column.title.replace(" ", "\n", 1): column.meaning for column in columns}
+        title_columns(self, {"Method": "★ is recommended. Point at a ⚠ for its reason.", **titles})
         for line, (name, trial) in enumerate(trials.items()):
             doubts = cautions(trial)
             items = [QTableWidgetItem(trial.label + " ★" * (name == best) + " ⚠" * bool(doubts))]
-            items[0].setToolTip(
-                f"<p>{escape(' '.join([trial.denoised.summary + '.', *doubts]))}</p>"
-            )
+            items[0].setToolTip(tooltip(" ".join([f"{trial.denoised.summary}.", *doubts])))
             for column in columns:
                 value, text = column.cells[name]
                 items.append(item := _Number(text))

@@ -123,7 +123,7 @@ class Tile(QWidget):
         self._stripe = QLabel()
         self._stripe.setFixedHeight(3)
         self.use = button("Use", partial(grid.adopted.emit, name), "Denoise with this method.")
-        self.use.setStyleSheet("padding: 1px 5px; min-height: 0")
+        self.use.setStyleSheet("QPushButton { padding: 1px 5px; min-height: 0 }")
         header = row(self.star, self.title, self.use)
         header.layout().setStretch(1, 1)
         header.setFixedHeight(_HEADER_PIXELS)

@@ -8,10 +8,11 @@ from qtpy.QtWidgets import QLabel, QSizePolicy, QSlider, QVBoxLayout, QWidget
 
 from napari_cest.gui.compare.spectra import SpectraPlot, method_colour
 from napari_cest.gui.compare.tiles import ColourBar, TileGrid
-from napari_cest.gui.forms import Choice, row
+from napari_cest.gui.forms import Choice, row, tooltip
 from napari_cest.pipeline.compare.trials import Comparison
 from napari_cest.report import compare_views as views
 from napari_cest.report.figures import most_telling_slice
+from napari_cest.report.wording import offset_text
 
 
 class Viewing(QWidget):
@@ -21,9 +22,12 @@ class Viewing(QWidget):
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
-        self.view, self.grid, self.spectra = Choice(), TileGrid(), SpectraPlot(viewer)
+        self.view = Choice("What every tile shows.", "next map", "previous map")
+        self.grid, self.spectra = TileGrid(), SpectraPlot(viewer)
         self.view.setMinimumContentsLength(20)
         self.frame, self.slice = (QSlider(Qt.Orientation.Horizontal) for _ in range(2))
+        self.frame.setToolTip(tooltip("The saturation offset, in ppm."))
+        self.slice.setToolTip(tooltip("The slice."))
         self.voxel: tuple[int, ...] = ()
         self._comparison: Comparison | None = None
         self._labels: np.ndarray | None = None
@@ -112,7 +116,7 @@ class Viewing(QWidget):
             tile.show_colour(method_colour(name))
         self._bar.show_scale(shown)
         self._frames.setVisible(view not in comparison.baseline.maps)
-        self._frame_text.setText(views.offset_text(z.offsets_ppm[self.frame.value()]))
+        self._frame_text.setText(offset_text(z.offsets_ppm[self.frame.value()]))
         self._slice_text.setText(f"slice {index + 1}/{z.geometry.shape[0]}")
 
     def _hover(self, row: int, column: int) -> None:

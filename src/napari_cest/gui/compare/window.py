@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Qt, QUrl
-from qtpy.QtGui import QDesktopServices
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QKeySequence, QShortcut
 from qtpy.QtWidgets import (
     QApplication,
     QCheckBox,
@@ -23,9 +23,10 @@ from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.compare.comparer import Comparer
 from napari_cest.gui.compare.scores import ScoreTable
 from napari_cest.gui.compare.viewing import Viewing
-from napari_cest.gui.forms import Form, button, choose_path, row
+from napari_cest.gui.forms import Form, button, choose_path, reveal, row, tooltip
 from napari_cest.gui.jobs import Job, Runner
-from napari_cest.gui.steps.step import error_label, say, text_label
+from napari_cest.gui.shortcuts import bind
+from napari_cest.gui.steps.step import SMALL_STYLE, error_label, say, text_label
 from napari_cest.gui.workspace import Workspace, main_window
 from napari_cest.io.folder_export import WouldOverwrite
 from napari_cest.pipeline.compare.options import CompareOptions
@@ -52,13 +53,19 @@ class CompareWindow(QWidget):
         self.form, self.viewing = Form(CompareOptions), Viewing(workspace.viewer)
         self.table, self.progress = ScoreTable(), QProgressBar()
         self.advice, self.error = text_label(_ADVICE_STYLE), error_label()
-        self.notes = text_label("font-size: 8pt")
+        self.notes = text_label(SMALL_STYLE)
         self._use = button("Use ★", self._use_best, "Denoise with the recommended method.")
-        self._cancel = button("Cancel", self._stop)
+        self._cancel = button("Cancel", self._stop, "Stop. Finished methods are kept.", "cancel")
         self._continue = button("Continue", comparer.resume, "Try the methods that are left.")
         self._export = button("Export…", self._choose_folder, "Write scores.csv and a report.")
-        self._replace = button("Replace them and export", partial(self._write, True))
-        self._report = button("Open the report", self._open_report)
+        self._replace = button(
+            "Replace them and export",
+            partial(self._write, True),
+            "Overwrite the files named above.",
+        )
+        self._report = button(
+            "Open the report", lambda: reveal(self._folder / REPORT), "In your browser."
+        )
         self._build()
 
         comparer.changed.connect(self._refresh)
@@ -71,11 +78,15 @@ class CompareWindow(QWidget):
         self.viewing.view_changed.connect(self._fill_table)
         self.viewing.grid.adopted.connect(comparer.adopt)
         workspace.drawing.changed.connect(self._follow_regions)
+        bind(self, self, "next map", partial(self.viewing.view.step, 1))
+        bind(self, self, "previous map", partial(self.viewing.view.step, -1))
+        bind(self, self, "cancel", self._stop)
+        QShortcut(QKeySequence.StandardKey.Close, self).activated.connect(self.close)
 
     def _box(self, name: str) -> QCheckBox:
         box = QCheckBox(method_label(name, {}))
         training = "On a new protocol, it first trains for minutes. " * may_train(name)
-        box.setToolTip(f"{training}{DENOISERS[name].citation}")
+        box.setToolTip(tooltip(training + (DENOISERS[name].citation or "The scan as it is.")))
         box.clicked.connect(partial(self.comparer.tick, name))
         return box
 
@@ -85,7 +96,7 @@ class CompareWindow(QWidget):
         column.setContentsMargins(0, 0, 4, 0)
         column.setSpacing(1)
         for box in self.boxes.values():
-            box.setStyleSheet("padding: 0")
+            box.setStyleSheet("QCheckBox { padding: 0 }")
             column.addWidget(box)
         column.addSpacing(6)
         layout = self.form.layout()
@@ -156,7 +167,8 @@ class CompareWindow(QWidget):
         comparison, left = self._shown, len(self.comparer.pending)
         failures = comparison.refusals.items() if comparison else ()
         problems = [f"{method_label(name, {})} did not run: {why}" for name, why in failures]
-        say(self.error, "\n".join(filter(None, [self._refusal, self.comparer.error, *problems])))
+        errors = filter(None, [self._refusal, self.comparer.error, *problems])
+        say(self.error, "\n".join(errors), CompareOptions)
         if comparison is None:
             session = self._workspace.session
             text = "Results appear here as they finish." if left else "Tick the methods to compare."
@@ -243,9 +255,6 @@ class CompareWindow(QWidget):
         self._replace.hide()
         self._show_words()
         self.export_runner.start(write, done, self._refuse)
-
-    def _open_report(self) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._folder / REPORT)))
 
 
 def _content(comparison: Comparison | None) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """What the dialogs share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -19,21 +19,24 @@ from napari_cest.data.errors import CestError
 from napari_cest.gui.forms import button
 from napari_cest.gui.steps.step import error_label, say, text_label
 
+EDITABLE_ROW_PIXELS = 26
+
 
 class Dialog(QDialog):
     """Emits ``chosen`` with its ``choice()``. A refusal shows inside it, and keeps it open."""
 
     chosen = Signal(object)
 
-    def __init__(self, parent: QWidget, title: str, hint: str, accept: str) -> None:
+    def __init__(self, parent: QWidget, title: str, hint: str, accept: str, tip: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.error, explanation = error_label(), text_label()
         self.content, self.buttons = QHBoxLayout(), QHBoxLayout()
         self.buttons.addStretch()
-        self.buttons.addWidget(button("Cancel", self.reject))
-        self.buttons.addWidget(self.action(accept, self._accept))
+        self.buttons.addWidget(button("Cancel", self.reject, "Close, and change nothing.", "Esc"))
+        self.accept_button = self.action(accept, self._accept, tip)
+        self.buttons.addWidget(self.accept_button)
         layout = QVBoxLayout(self)
         layout.addWidget(explanation)
         layout.addLayout(self.content, 1)
@@ -44,8 +47,8 @@ class Dialog(QDialog):
     def choice(self) -> Any:
         raise NotImplementedError
 
-    def action(self, text: str, function: Callable[[], Any]) -> QPushButton:
-        return button(text, partial(self.attempt, function))
+    def action(self, text: str, function: Callable[[], Any], tip: str) -> QPushButton:
+        return button(text, partial(self.attempt, function), tip)
 
     def attempt(self, function: Callable[[], Any]) -> None:
         say(self.error, None)
@@ -57,14 +60,6 @@ class Dialog(QDialog):
     def _accept(self) -> None:
         self.chosen.emit(self.choice())
         self.accept()
-
-
-def table(columns: Sequence[str], rows: int) -> QTableWidget:
-    widget = QTableWidget(rows, len(columns))
-    widget.setHorizontalHeaderLabels(columns)
-    widget.verticalHeader().setDefaultSectionSize(26)
-    widget.horizontalHeader().setStretchLastSection(True)
-    return widget
 
 
 def cell_number(widget: QTableWidget, row: int, column: int) -> float:

@@ -9,24 +9,30 @@ from qtpy.QtWidgets import QTableWidgetItem, QWidget
 
 from napari_cest.data.frames import format_frames
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.dialogs.dialog import Dialog, cell_number, table
-from napari_cest.gui.forms import choose_target
+from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog, cell_number
+from napari_cest.gui.forms import choose_target, table
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.offsets import write_offsets
 from napari_cest.report.plots import draw_frames
 from napari_cest.report.style import ALERT
 
 _OFFSET, _USE, _S0 = range(3)
+_COLUMNS = {
+    "Offset (ppm)": "The frame's saturation offset. Double-click to change it.",
+    "Use": "Untick a frame to leave it out.",
+    "S0": "Ticked frames are the unsaturated reference.",
+}
 
 
 class FramesDialog(Dialog):
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         hint = "In acquisition order. Click a point to find its frame; untick Use to leave it out."
-        super().__init__(parent, "Offsets and frames", hint, "Confirm")
+        super().__init__(parent, "Offsets and frames", hint, "Confirm", "Analyse with this table.")
         assert workspace.session.loaded is not None
         self._session, self._loaded = workspace.session, workspace.session.loaded
         offsets, roles = self._loaded.raw.offsets_ppm, self._loaded.normalization
-        self.table = table(["Offset (ppm)", "Use", "S0"], len(offsets))
+        self.table = table(_COLUMNS, len(offsets), row_pixels=EDITABLE_ROW_PIXELS)
+        self.table.horizontalHeader().setStretchLastSection(True)
         for frame, offset in enumerate(offsets):
             self.table.setItem(frame, _OFFSET, QTableWidgetItem(f"{offset:.8g}"))
             ticks = {_USE: frame not in roles.skipped_frames, _S0: frame in roles.s0_frames}
@@ -44,7 +50,8 @@ class FramesDialog(Dialog):
         self.table.currentCellChanged.connect(lambda *cells: self._plot.replot())
         self.content.addWidget(self.table)
         self.content.addWidget(self._plot, 1)
-        self.buttons.insertWidget(0, self.action("Save protocol…", self._save_protocol))
+        tip = "Save these offsets, to drop on other scans of this protocol."
+        self.buttons.insertWidget(0, self.action("Save protocol…", self._save_protocol, tip))
         self.chosen.connect(lambda changes: self._session.change(**changes))
         self.resize(820, 480)
 

@@ -2,12 +2,22 @@
 
 from qtpy.QtWidgets import QHeaderView, QTableWidgetItem, QWidget
 
-from napari_cest.gui.dialogs.dialog import Dialog, cell_number, table
-from napari_cest.gui.forms import choose_path, choose_target
+from napari_cest.data.errors import CestError
+from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog, cell_number
+from napari_cest.gui.forms import choose_path, choose_target, table
 from napari_cest.io.atomic import atomic_path
-from napari_cest.quantify.pools import Bounded, PoolModel, pool_model
+from napari_cest.quantify.pools import PoolModel, pool_model
 
-_PARAMETERS = {"amplitude": "Amplitude", "centre_ppm": "Centre", "width_ppm": "Width"}
+_PARAMETERS = {
+    "amplitude": ("Amplitude", "The peak's depth, as a fraction of S0"),
+    "centre_ppm": ("Centre", "The peak's offset from water, in ppm"),
+    "width_ppm": ("Width", "Its full width at half maximum, in ppm"),
+}
+_PARTS = {
+    "start": "the fit's first guess",
+    "lower": "the least allowed",
+    "upper": "the most allowed",
+}
 _NEW_POOL = "new", (0.01, 0, 0.2), (4.2, 4, 4.5), (1, 0.3, 3)
 
 
@@ -17,20 +27,23 @@ class PoolsDialog(Dialog):
             "Centres and full widths are in ppm. Equal bounds fix a parameter. The APT and NOE "
             "maps come from the pools named amide and noe."
         )
-        super().__init__(parent, "Pools", hint, "Fit")
-        parts = [f"{title}\n{part}" for title in _PARAMETERS.values() for part in Bounded._fields]
-        self.table = table(["Pool", *parts], 0)
-        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self.table.horizontalHeader().setStretchLastSection(False)
-        self.content.addWidget(self.table)
-        actions = {
-            "Add pool": lambda: self._append(*_NEW_POOL),
-            "Remove pool": self._remove,
-            "Load…": self._load,
-            "Save…": self._save,
+        super().__init__(parent, "Pools", hint, "Fit", "Fit the scan with these pools.")
+        columns = {"Pool": "Its name, which its maps take."} | {
+            f"{title}\n{part}": f"{meaning}: {role}."
+            for title, meaning in _PARAMETERS.values()
+            for part, role in _PARTS.items()
         }
-        for position, (text, function) in enumerate(actions.items()):
-            self.buttons.insertWidget(position, self.action(text, function))
+        self.table = table(columns, row_pixels=EDITABLE_ROW_PIXELS)
+        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.content.addWidget(self.table)
+        actions = (
+            ("Add pool", lambda: self._append(*_NEW_POOL), "Add a row, for you to edit."),
+            ("Remove pool", self._remove, "Remove the selected row."),
+            ("Load…", self._load, "Read a pool file."),
+            ("Save…", self._save, "Write a pool file, for other scans and for --model."),
+        )
+        for position, action in enumerate(actions):
+            self.buttons.insertWidget(position, self.action(*action))
         self._show(model)
         self.resize(860, 380)
 
@@ -61,8 +74,9 @@ class PoolsDialog(Dialog):
             self.table.setItem(row, column, QTableWidgetItem(text))
 
     def _remove(self) -> None:
-        if self.table.currentRow() > 0:
-            self.table.removeRow(self.table.currentRow())
+        if self.table.currentRow() < 1:
+            raise CestError("Select a pool first. The baseline stays.")
+        self.table.removeRow(self.table.currentRow())
 
     def _load(self) -> None:
         if path := choose_path(self, "Load a pool file"):

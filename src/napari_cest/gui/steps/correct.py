@@ -11,16 +11,33 @@ from napari_cest.report.plots import draw_motion
 
 class CorrectStep(Step):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, 1, "Correct")
+        super().__init__(workspace, 1, "Correct", "B0, and if you wish motion and B1.")
         self.motion_plot = Canvas(workspace.viewer, height=150)
         self.add(
             self.form("b0", "motion"),
-            row(self.view_button("Show B0", "b0"), self.view_button("Show B1", "b1")),
+            row(
+                self.view_button("Show B0", "b0", "Water's position in each voxel, in ppm."),
+                self.view_button(
+                    "Show B1", "b1", "B1 over its nominal value, from WASABI or a map."
+                ),
+            ),
             self.motion_plot,
-            self.more("WASSR", self.form("wassr", "wassr_offsets", "wassr_frames", "wassr_method")),
-            self.more("WASABI", self.form("wasabi", "wasabi_offsets", "wasabi_b1", "wasabi_ms")),
-            self.more("B0 map", self.form("b0_map", "b0_map_unit")),
-            self.more("B1 correction", self.form("b1_scans", "b1_powers", "b1_map")),
+            self.more(
+                "WASSR",
+                "B0 from a weakly saturated series around water.",
+                *("wassr", "wassr_offsets", "wassr_frames", "wassr_method"),
+            ),
+            self.more(
+                "WASABI",
+                "B0 and B1 from a series with one short pulse.",
+                *("wasabi", "wasabi_offsets", "wasabi_b1", "wasabi_ms"),
+            ),
+            self.more("B0 map", "B0 from a map that you already have.", "b0_map", "b0_map_unit"),
+            self.more(
+                "B1 correction",
+                "It takes the same scan at other powers, and a B1 map.",
+                *("b1_scans", "b1_powers", "b1_map"),
+            ),
         )
 
     def refresh(self) -> None:

@@ -2,47 +2,57 @@
 
 from napari_cest.data.series import Note
 from napari_cest.gui import views
-from napari_cest.gui.dialogs.frames import FramesDialog
-from napari_cest.gui.dialogs.variables import VariablesDialog
 from napari_cest.gui.forms import row
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.workspace import Workspace
 
+_STATED = {"mhz": "mhz", "b1": "b1_ut", "tsat": "tsat_s"}  # each setting's name in a protocol
+
 
 class DataStep(Step):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, 0, "Data")
-        self._flip = self.action("Flip the sign", self._flip_sign)
-        self._confirm = self.action("Review and confirm the offsets…", self._edit_frames)
-        self._variables = self.action("Choose the MATLAB variables…", self._choose_variables)
+        super().__init__(workspace, 0, "Data", "The scan, and the images that go with it.")
+        self._flip = self.action(
+            "Flip the sign", self._flip_sign, "Negate the offsets, so that amide lies at +3.5 ppm."
+        )
+        self._confirm = self.action(
+            "Review and confirm the offsets…",
+            self._edit_frames,
+            "They were inferred. Hold them against your protocol.",
+        )
+        self._variables = self.action(
+            "Choose the MATLAB variables…",
+            self._choose_variables,
+            "Say which hold the images, the offsets and S0.",
+        )
         self._frames = self.action(
             "Offset table…", self._edit_frames, "Edit offsets, choose S0, and leave frames out."
         )
         self._paint = self.action(
             "Paint mask", workspace.editor.paint_mask, "Paint to add voxels; E erases them."
         )
-        self._automatic = self.action("Discard the painted mask", self._discard_mask)
+        self._automatic = self.action(
+            "Discard the painted mask",
+            self._discard_mask,
+            "Go back to the mask file, or to the automatic mask.",
+        )
+        inputs = self.form("cest", "offsets", "mhz", "wassr", "t1", "r1", "anatomy", "mask")
+        details = self.more(
+            "S0, frames and saturation",
+            "For scans whose header leaves these open.",
+            *("s0", "s0_frames", "frames", "skip_frames", "drift"),
+            *("unit", "flip_sign", "b1", "tsat"),
+        )
+        self._controls = inputs.controls | details.form.controls
+        frames = self.view_button("Frames", views.ACQUIRED, "Show the frames as acquired.")
         self.add(
             self._flip,
             self._confirm,
             self._variables,
-            self.form("cest", "offsets", "mhz", "wassr", "t1", "r1", "anatomy", "mask"),
-            row(self._frames, self.view_button("Frames", views.ACQUIRED), self._paint),
+            inputs,
+            row(self._frames, frames, self._paint),
             self._automatic,
-            self.more(
-                "S0, frames and saturation",
-                self.form(
-                    "s0",
-                    "s0_frames",
-                    "frames",
-                    "skip_frames",
-                    "drift",
-                    "unit",
-                    "flip_sign",
-                    "b1",
-                    "tsat",
-                ),
-            ),
+            details,
         )
 
     def refresh(self) -> None:
@@ -60,6 +70,10 @@ class DataStep(Step):
         self._automatic.setVisible(session.painted_mask is not None)
         self._frames.setEnabled(loaded is not None)
         self._paint.setEnabled(loaded is not None)
+        for name, stated in _STATED.items():
+            value = loaded and getattr(loaded.z.protocol, stated)
+            text = f"{value:.5g}, from the files" if value else "unknown"
+            self._controls[name].setPlaceholderText(text)
 
     def _flip_sign(self) -> None:
         self.session.change(flip_sign=not self.session.recipe.flip_sign)
@@ -68,9 +82,13 @@ class DataStep(Step):
         self.session.change(mask=self.session.recipe.mask)
 
     def _edit_frames(self) -> None:
+        from napari_cest.gui.dialogs.frames import FramesDialog
+
         FramesDialog(self.workspace, self).open()
 
     def _choose_variables(self) -> None:
+        from napari_cest.gui.dialogs.variables import VariablesDialog
+
         dialog = VariablesDialog(str(self.session.recipe.cest), self)
         dialog.chosen.connect(self._use_variables)
         dialog.open()

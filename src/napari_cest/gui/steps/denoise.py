@@ -1,44 +1,52 @@
 """Step 3: the denoiser, its options, and what it removed."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QVBoxLayout
 
 from napari_cest.data.errors import CestError
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui import views
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.compare.comparer import Comparer
-from napari_cest.gui.compare.window import CompareWindow
-from napari_cest.gui.forms import Choice, Form, row
-from napari_cest.gui.steps.step import Step, say, text_label
+from napari_cest.gui.forms import Choice, Form, row, tooltip
+from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
 from napari_cest.gui.workspace import Workspace
 from napari_cest.report.plots import draw_eigenvalues
+
+if TYPE_CHECKING:
+    from napari_cest.gui.compare.window import CompareWindow
 
 
 class DenoiseStep(Step):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, 2, "Denoise")
-        self.method = Choice()
+        super().__init__(workspace, 2, "Denoise", "Choose a denoiser, and see what it removes.")
+        self.method = Choice("The denoiser.", "next denoiser", "previous denoiser")
+        self.method.offer({name: entry.label for name, entry in DENOISERS.items()}, None)
+        for place, entry in enumerate(DENOISERS.values()):
+            tip = tooltip(entry.citation + "\nIt can take long." * (not entry.quick))
+            self.method.setItemData(place, tip, Qt.ItemDataRole.ToolTipRole)
         self.method.currentIndexChanged.connect(self._choose)
         self.options: Form | None = None
         self._options_of: str | None = None
         self._options_holder = QVBoxLayout()
         self.eigenvalues = Canvas(workspace.viewer, height=140)
-        self._citation = text_label("font-size: 8pt; font-style: italic")
-        self._comparer = Comparer(self.session)
+        self._citation = text_label(f"{SMALL_STYLE}; font-style: italic")
+        self._options_used: dict[str, dict[str, Any]] = {}
         self.compare_window: CompareWindow | None = None
         tip = "Try several methods on this scan, side by side and with scores."
-        choosing = row(self.method, self.action("Compare", self._compare, tip))
+        choosing = row(self.method, self.action("Compare", self.compare, tip, "compare"))
         choosing.layout().setStretch(0, 1)
         self.add(choosing)
         self.controls.addLayout(self._options_holder)
         self.add(
             row(
-                self.view_button("Before", views.BEFORE),
-                self.view_button("After", views.AFTER),
-                self.view_button("Removed", views.REMOVED),
+                self.view_button("Before", views.BEFORE, "Show the Z frames before denoising."),
+                self.view_button("After", views.AFTER, "Show the Z frames after denoising."),
+                self.view_button(
+                    "Removed", views.REMOVED, "Before minus after. It should show no anatomy."
+                ),
             ),
             self.eigenvalues,
             self._citation,
@@ -55,8 +63,13 @@ class DenoiseStep(Step):
         draw = partial(draw_eigenvalues, denoised=denoised) if denoised and has_plot else None
         self.eigenvalues.plot(draw)
 
-    def _compare(self) -> None:
-        self.compare_window = self.compare_window or CompareWindow(self.workspace, self._comparer)
+    def compare(self) -> None:
+        from napari_cest.gui.compare.comparer import Comparer
+        from napari_cest.gui.compare.window import CompareWindow
+
+        if self.compare_window is None:
+            comparer = Comparer(self.session, self._options_used)
+            self.compare_window = CompareWindow(self.workspace, comparer)
         self.compare_window.open()
 
     def _choose(self) -> None:
@@ -64,6 +77,7 @@ class DenoiseStep(Step):
 
     def _show_method(self) -> None:
         recipe = self.session.recipe
+        self._options_used[recipe.denoise] = recipe.denoise_options
         self.method.offer({name: entry.label for name, entry in DENOISERS.items()}, recipe.denoise)
         denoiser = DENOISERS.get(recipe.denoise, DENOISERS["none"])
         if self.options is None or self._options_of != denoiser.name:

@@ -1,16 +1,17 @@
 """Step 6: write the results."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtCore import QUrl
-from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit
+from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QWidget
 
 from napari_cest.data.errors import CestError
-from napari_cest.gui.forms import choose_path, choose_target, row
+from napari_cest.data.series import Note
+from napari_cest.gui.forms import PathLine, choose_path, reveal, row, tooltip
 from napari_cest.gui.jobs import Job
+from napari_cest.gui.opening import require_idle
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.atomic import atomic_path
@@ -22,35 +23,58 @@ from napari_cest.pipeline.study.project import is_drawing
 from napari_cest.report.export import MAP_FORMATS, export
 from napari_cest.report.figures import FIGURE_FORMATS, map_figure, render
 
+_FORMAT_TIPS = {
+    "png": "Figures as pictures, for slides.",
+    "svg": "Figures whose text and lines can be edited.",
+    "pdf": "Figures for a manuscript.",
+    "mat": "All maps and spectra in one MATLAB file, besides NIfTI.",
+    "dicom": "Each map as a DICOM Parametric Map without patient data, besides NIfTI.",
+}
+
 
 class ExportStep(Step):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, 5, "Export")
-        self.folder = QLineEdit()
+        super().__init__(workspace, 5, "Export", "Write the results, or keep the work for later.")
+        self.folder = PathLine()
         self.folder.setPlaceholderText("Folder for the results")
-        browse = self.action("…", self._browse)
+        self.folder.setToolTip(
+            tooltip("It is made if need be. An earlier export in it is replaced.")
+        )
+        self.folder.dropped.connect(self.folder.setText)
+        browse = self.action("…", self._browse, "Choose the folder.")
         browse.setFixedWidth(26)
-        self._formats = {name: QCheckBox(name.upper()) for name in FIGURE_FORMATS}
+        self._formats, self._map_formats = _boxes(FIGURE_FORMATS), _boxes(MAP_FORMATS)
         for box in self._formats.values():
             box.setChecked(True)
-        self._map_formats = {name: QCheckBox(name.upper()) for name in MAP_FORMATS}
-        self._replace = self.action("Replace them and export", partial(self._export, True))
-        self._report = self.action("Open the report", self._open_report)
+        formats = QWidget()
+        grid = QGridLayout(formats)
+        grid.setContentsMargins(0, 0, 0, 0)
+        lines = {"Figures": self._formats, "Maps also as": self._map_formats}
+        for line, (title, boxes) in enumerate(lines.items()):
+            for column, widget in enumerate((QLabel(title), *boxes.values())):
+                grid.addWidget(widget, line, column)
+        self._replace = self.action(
+            "Replace them and export",
+            partial(self.export, True),
+            "Overwrite the files named above.",
+        )
+        self._report = self.action(
+            "Open the report", self._open_report, "The last export's report, in your browser."
+        )
         self._exported: Path | None = None
+        everything = "Write maps, ROIs, tables, figures, the recipe and a report."
         self.add(
             self._replace,
             row(self.folder, browse),
-            row(QLabel("Figures"), *self._formats.values()),
-            row(QLabel("Maps also as"), *self._map_formats.values()),
+            formats,
+            row(self.action("Export", self.export, everything, "export"), self._report),
             row(
                 self.action(
-                    "Export", self._export, "Maps, ROIs, CSVs, figures, recipe and report."
+                    "Save shown map…", self._save_figure, "A figure of this slice and colour scale."
                 ),
-                self._report,
-            ),
-            row(
-                self.action("Save shown map…", self._save_figure, "This slice and colour scale."),
-                self.action("Save recipe…", self._save_recipe),
+                self.action(
+                    "Save recipe…", self._save_recipe, "The settings, to drop on another scan."
+                ),
             ),
             row(
                 self.action("Add to study", self._add_to_study, "For tests across subjects."),
@@ -79,10 +103,6 @@ class ExportStep(Step):
             mask_painted=analysis.mask_painted or is_drawing(analysis.recipe.mask),
         )
 
-    def _require_idle(self) -> None:
-        if self.session.file_runner.busy:
-            raise CestError("Files are still being read or written. Wait, or cancel that.")
-
     def _add_to_study(self) -> None:
         from napari_cest.gui.study.dock import show_study_dock
 
@@ -94,10 +114,10 @@ class ExportStep(Step):
         from napari_cest.gui.study.scan_project import scan_saver
         from napari_cest.gui.study.state import study_of
 
-        self._require_idle()
+        require_idle(self.session)
         if study_of(self.workspace).current is not None:
             show_study_dock(self.workspace).save_project()
-        elif path := choose_project(self, "scan"):
+        elif path := choose_project(self, self.beside_scan / "scan"):
             self.session.file_runner.start(
                 scan_saver(self.workspace, path),
                 lambda _: self.report(f"Saved as {path.name}", ()),
@@ -105,12 +125,13 @@ class ExportStep(Step):
             )
 
     def _browse(self) -> None:
-        if path := choose_path(self, "Folder for the results", self.folder.text(), folder=True):
+        start = self.folder.text() or str(self.beside_scan)
+        if path := choose_path(self, "Folder for the results", start, folder=True):
             self.folder.setText(path)
 
-    def _export(self, overwrite: bool = False) -> None:
+    def export(self, overwrite: bool = False) -> None:
         analysis, drawing = self._current(), self.workspace.drawing
-        self._require_idle()
+        require_idle(self.session)
         if not self.folder.text().strip():
             self._browse()
         if not self.folder.text().strip():
@@ -139,7 +160,7 @@ class ExportStep(Step):
             self._report.setEnabled(True)
             is_current = self.session.analysis is shown and drawing.labels is labels
             self.report(
-                f"{'Written' if is_current else 'Earlier results are'} in {folder.name}", ()
+                f"{'Written to' if is_current else 'Earlier results are in'} {folder.name}", ()
             )
 
         self._replace.hide()
@@ -151,7 +172,7 @@ class ExportStep(Step):
 
     def _open_report(self) -> None:
         if self._exported is not None:
-            QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._exported / "report.html")))
+            reveal(self._exported / "report.html")
 
     def _save_figure(self) -> None:
         analysis, display = self._current(), self.workspace.display
@@ -159,7 +180,7 @@ class ExportStep(Step):
         if display.shown not in analysis.maps or layer is None:
             raise CestError("No map is shown. Choose one under Show.")
         pattern = "Figures (*.png *.svg *.pdf)"
-        if (path := choose_target(self, "Save figure", f"{display.shown}.png", pattern)) is None:
+        if (path := self.choose_target("Save figure", f"{display.shown}.png", pattern)) is None:
             return
         if (file_format := path.suffix.lower()[1:]) not in FIGURE_FORMATS:
             raise CestError(f"Let the name {path.name} end in .png, .svg or .pdf.")
@@ -172,9 +193,22 @@ class ExportStep(Step):
         )
         with atomic_path(path) as temporary:
             temporary.write_bytes(render(figure, file_format))
+        self.report(f"Saved as {path.name}", ())
 
     def _save_recipe(self) -> None:
         recipe = self.session.recipe.replace(rois=self.workspace.drawing.source)
-        if path := choose_target(self, "Save recipe", "recipe.toml", "Recipes (*.toml)"):
+        if path := self.choose_target("Save recipe", "recipe.toml", "Recipes (*.toml)"):
             with atomic_path(path) as temporary:
                 temporary.write_text(recipe_toml(recipe, path.parent), encoding="utf-8")
+            drawing = self.workspace.drawing
+            has_strokes = not drawing.source and drawing.labels is not None and drawing.labels.any()
+            text = "A recipe holds no drawn region or painted mask. Save a project to keep those."
+            is_partial = has_strokes or self.session.painted_mask is not None
+            self.report(f"Saved as {path.name}", [Note(text, warning=True)] if is_partial else [])
+
+
+def _boxes(formats: Iterable[str]) -> dict[str, QCheckBox]:
+    boxes = {name: QCheckBox(name.upper()) for name in formats}
+    for name, box in boxes.items():
+        box.setToolTip(tooltip(_FORMAT_TIPS[name]))
+    return boxes

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from napari_cest.gui.dialogs.pools import PoolsDialog
 from napari_cest.gui.forms import Choice, row
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.workspace import Workspace
@@ -13,18 +12,32 @@ _OWN = "own"
 
 class QuantifyStep(Step):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, 3, "Quantify")
-        self.model = Choice()
+        super().__init__(workspace, 3, "Quantify", "Fit the pools, and compute the contrast maps.")
+        self.model = Choice(
+            "The Lorentzian pools to fit. Automatic chooses by field strength and sampling. "
+            "Without a fit there is only MTRasym."
+        )
         self.model.currentIndexChanged.connect(self._choose)
+        self._contrasts = self.form(
+            "asym_ppm", "fluid_suppression", "clinical_scale", "uncertainty", "repeats"
+        )
+        edit = self.action("Edit pools…", self._edit_pools, "Each pool's start values and bounds.")
         self.add(
-            row(self.model, self.action("Edit pools…", self._edit_pools, "Starts and bounds.")),
-            self.form("asym_ppm", "fluid_suppression", "clinical_scale", "uncertainty"),
+            row(self.model, edit),
+            self._contrasts,
             row(
-                self.view_button("Residual", "fit_rmse"),
-                self.view_button("Fit status", "fit_status"),
+                self.view_button(
+                    "Residual", "fit_rmse", "Show the fit's RMS error, in units of Z."
+                ),
+                self.view_button(
+                    "Fit status", "fit_status", "Show where it failed or hit a bound."
+                ),
             ),
-            self.more("Standard errors", self.form("repeats")),
-            self.more("T1, for AREX", self.form("t1", "r1", "t1_method", "t1_times", "t1_tr")),
+            self.more(
+                "T1, for AREX",
+                "AREX corrects a contrast for T1. Give a T1 map, an R1 map or a series to fit.",
+                *("t1", "r1", "t1_method", "t1_times", "t1_tr"),
+            ),
         )
         self.session.recipe_changed.connect(self._show_model)
         self._show_model()
@@ -34,6 +47,7 @@ class QuantifyStep(Step):
             self.change(model=self.model.currentData())
 
     def _show_model(self) -> None:
+        self._contrasts.show_row("repeats", self.session.recipe.uncertainty)
         model = self.session.recipe.model
         choices = {"auto": "Pools: automatic", **{name: name for name in PRESETS}, "none": "No fit"}
         if model not in choices:
@@ -41,6 +55,8 @@ class QuantifyStep(Step):
         self.model.offer(choices, model if model in choices else _OWN)
 
     def _edit_pools(self) -> None:
+        from napari_cest.gui.dialogs.pools import PoolsDialog
+
         analysis, model = self.session.analysis, self.session.recipe.model
         if analysis and analysis.quantified.fit:
             model = analysis.quantified.fit.model

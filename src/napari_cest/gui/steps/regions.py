@@ -8,64 +8,92 @@ from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from napari_cest.data.errors import CestError
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import Choice, choose_path, choose_target, row
-from napari_cest.gui.steps.step import Step, say, text_label
+from napari_cest.gui.forms import (
+    ROW_PIXELS,
+    Choice,
+    choose_path,
+    row,
+    table,
+    title_columns,
+    tooltip,
+)
+from napari_cest.gui.shortcuts import key_text
+from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.pipeline.regions import measure
 from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.report.plots import draw_roi_values
 from napari_cest.report.style import map_title
-from napari_cest.report.wording import number, p_value
+from napari_cest.report.wording import number, p_text
 from napari_cest.roi.comparison import RoiTest
 from napari_cest.roi.statistics import TUMOUR, RoiStats, roi_name
 
-_ROWS = "n (failed)", "Mean ± SD", "Median", "Quartiles", "Voxel SE", "Noise bias"
-_ROW_PIXELS = 20
+_ROWS = {
+    "n (failed)": "Voxels with a value, and in brackets those whose fit failed.",
+    "Mean ± SD": "Over the region's voxels, in the map's unit.",
+    "Median": "In the map's unit.",
+    "Quartiles": "Half of the voxels lie between these.",
+    "Voxel SE": "The mean standard error of one voxel, not that of the region's mean.",
+    "Noise bias": "How far noise moves the region's mean. It is not corrected.",
+}
+_TOOLS = {
+    "polygon": "Click the corners on the image, and double-click to close.",
+    "paint": "Drag over the image. [ and ] change the brush's size.",
+    "erase": "Drag over the image to erase. [ and ] change the eraser's size.",
+}
 _OFFERED_LABELS = 12
 
 
 class RegionsStep(Step):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, 4, "Regions")
+        super().__init__(workspace, 4, "Regions", "Draw regions, and measure the map in them.")
         editor = workspace.editor
-        self.label = Choice()
+        self.label = Choice("The region that the tools beside it draw.")
         self.label.offer({n: roi_name(n) for n in range(1, _OFFERED_LABELS + 1)}, TUMOUR)
-        self.label.setToolTip("The region that the tools beside it draw.")
-        self.table = QTableWidget(len(_ROWS), 0)
-        self.table.setVerticalHeaderLabels(_ROWS)
+        self.table = table({}, len(_ROWS))
+        self.table.setVerticalHeaderLabels(list(_ROWS))
+        for line, tip in enumerate(_ROWS.values()):
+            self.table.verticalHeaderItem(line).setToolTip(tooltip(tip))
         self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-        self.table.verticalHeader().setMinimumSectionSize(_ROW_PIXELS)
-        self.table.verticalHeader().setDefaultSectionSize(_ROW_PIXELS)
+        self.table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self.table.horizontalHeader().setMinimumSectionSize(118)
-        self.table.setStyleSheet("QHeaderView::section { padding: 0 4px }")
-        self.test = text_label()
+        self.table.horizontalScrollBar().rangeChanged.connect(self._fit_table)
+        self.test, self.hint = text_label(), text_label(f"{SMALL_STYLE}; font-style: italic")
         self.plot = Canvas(workspace.viewer, height=125)
+        undo = f"{key_text('Ctrl+Z')} on the ROIs layer brings them back."
         self.add(
             row(
+                self.action("Draw tumour", self.draw_tumour, _TOOLS["polygon"], "draw tumour"),
                 self.action(
-                    "Draw tumour", self._draw_tumour, "Click its corners; double-click to close."
+                    "Mirror",
+                    editor.mirror_tumour,
+                    "Reflect the tumour across the midline, as the contralateral region.",
+                    "mirror",
                 ),
-                self.action("Mirror", editor.mirror_tumour, "Copy the tumour across the midline."),
                 self.action("Move midline", editor.move_midline, "Drag the line or its ends."),
             ),
             row(
                 self.label,
-                self.action("Polygon", partial(self._draw, "polygon")),
-                self.action("Brush", partial(self._draw, "paint"), "[ and ] change its size."),
-                self.action("Erase", partial(self._draw, "erase")),
+                *(
+                    self.action(text, partial(self._draw, mode), _TOOLS[mode])
+                    for text, mode in zip(("Polygon", "Brush", "Erase"), _TOOLS, strict=True)
+                ),
             ),
             row(
                 self.action("Import…", self._import, "A label image; it is resampled if need be."),
-                self.action("From layer", self._take_layer, "Use the selected Shapes or Labels."),
-                self.action("Save…", self._save),
-                self.action("Clear", self._clear, "Ctrl+Z on the ROIs layer brings them back."),
+                self.action(
+                    "From layer", self._take_layer, "Use your selected Shapes or Labels layer."
+                ),
+                self.action("Save…", self._save, "As a NIfTI label image on the scan's grid."),
+                self.action("Clear", self._clear, f"Remove all regions. {undo}"),
             ),
+            self.hint,
             self.table,
             self.test,
             self.plot,
         )
+        workspace.drawing.changed.connect(self.hint.hide)
         workspace.drawing.changed.connect(self._measure)
         workspace.display.changed.connect(self._measure)
 
@@ -92,7 +120,8 @@ class RegionsStep(Step):
         self.plot.setVisible(is_drawn)
         self.plot.plot(partial(draw_roi_values, image=image, labels=labels))
         if test:
-            summary = f"{image.label}: {number(test.difference)} {image.unit}, {_p(test)}"
+            summary = f"Δ {image.label} {number(test.difference)} {image.unit}".rstrip()
+            summary += f", {p_text(test.p)}"
         else:
             summary = ", ".join(row.roi for row in regions.stats) if is_drawn else "None drawn"
         self.report(summary, regions.notes)
@@ -102,8 +131,8 @@ class RegionsStep(Step):
         for line in range(len(_ROWS)):
             self.table.setRowHidden(line, line >= shown_rows)
         self.table.setVisible(bool(stats))
-        self.table.setColumnCount(len(stats))
-        self.table.setHorizontalHeaderLabels([region.roi for region in stats])
+        tip = "Its voxels inside the mask, in all slices."
+        title_columns(self.table, {region.roi: tip for region in stats})
         for column, region in enumerate(stats):
             cells = (
                 f"{region.n:,} ({region.n_failed:,})",
@@ -116,20 +145,28 @@ class RegionsStep(Step):
                 item = QTableWidgetItem(text)
                 item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
                 self.table.setItem(line, column, item)
-        self.table.setFixedHeight((shown_rows + 1 + (len(stats) > 2)) * _ROW_PIXELS + 6)
+        widest = max(map(self.table.sizeHintForColumn, range(len(stats))), default=0)
+        self.table.horizontalHeader().setMinimumSectionSize(max(widest, 90))
+        self._fit_table()
 
-    def _draw_tumour(self) -> None:
+    def _fit_table(self) -> None:
+        """As tall as its rows, and its scroll bar if the regions need one."""
+        bar, rows = self.table.horizontalScrollBar(), self.table.verticalHeader().length()
+        self.table.setFixedHeight(rows + ROW_PIXELS + bar.sizeHint().height() * bool(bar.maximum()))
+
+    def draw_tumour(self) -> None:
         self.label.setCurrentIndex(self.label.findData(TUMOUR))
         self._draw("polygon")
 
     def _draw(self, mode: str) -> None:
         self.workspace.editor.draw(self.label.currentData(), mode)
+        say(self.hint, _TOOLS[mode])
 
     def _take_layer(self) -> None:
         self.workspace.editor.take_selected_layer(self.label.currentData())
 
     def _import(self) -> None:
-        if path := choose_path(self, "Import regions"):
+        if path := choose_path(self, "Import regions", str(self.beside_scan)):
             self.workspace.drawing.load(path)
 
     def _save(self) -> None:
@@ -137,7 +174,7 @@ class RegionsStep(Step):
         drawing = self.workspace.drawing
         if drawing.labels is None or drawing.geometry is None or not drawing.labels.any():
             raise CestError("There is no region to save yet. Draw one first.")
-        if path := choose_target(self, "Save regions", "rois.nii.gz", "NIfTI (*.nii.gz *.nii)"):
+        if path := self.choose_target("Save regions", "rois.nii.gz", "NIfTI (*.nii.gz *.nii)"):
             write_nifti(path, drawing.labels, drawing.geometry)
 
     def _clear(self) -> None:
@@ -146,14 +183,9 @@ class RegionsStep(Step):
             drawing.edit(np.zeros_like(drawing.labels))
 
 
-def _p(test: RoiTest) -> str:
-    text = p_value(test.p)
-    return f"p {text}" if text.startswith("<") else f"p = {text}"
-
-
 def _describe(test: RoiTest, title: str) -> str:
     return (
         f"{title}, tumour − contralateral: {number(test.difference)} (95\u00a0%\u00a0CI "
-        f"{number(test.ci_low)} to {number(test.ci_high)}), {_p(test)}, effective n "
+        f"{number(test.ci_low)} to {number(test.ci_high)}), {p_text(test.p)}, effective n "
         f"{test.n_effective:.0f} of {test.n_tumour + test.n_contralateral}. {test.scope}"
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from html import escape
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt, Signal
@@ -11,13 +11,17 @@ from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidge
 from superqt import QElidingLabel
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.options import Options
 from napari_cest.data.series import Note
-from napari_cest.gui.forms import Form, button
+from napari_cest.gui.forms import Form, button, choose_target, tooltip
+from napari_cest.gui.steps.fold import Fold
 from napari_cest.gui.workspace import Workspace
 from napari_cest.pipeline.recipe import Recipe
 
 _ERROR_STYLE = "background: rgba(216, 27, 96, 55); border-left: 3px solid #D81B60; padding: 4px"
 _WARNING_STYLE = "background: rgba(230, 159, 0, 45); border-left: 3px solid #E69F00; padding: 4px"
+SMALL_STYLE = "font-size: 11px"  # points would be a quarter smaller on macOS
+_NAMED_OPTION = re.compile(r"\((\w+)\)")
 
 
 def text_label(style: str = "") -> QLabel:
@@ -35,14 +39,18 @@ def error_label() -> QLabel:
     return text_label(_ERROR_STYLE)
 
 
-def say(label: QLabel, text: str | None) -> None:
+def say(label: QLabel, text: str | None, options: type[Options] = Recipe) -> None:
     """Show ``text``, or hide the label. Messages name options as the API does; we use titles."""
 
     def titled(found: re.Match[str]) -> str:
         field = Recipe.model_fields.get(found[1])
         return f"(“{field.title}”)" if field else found[0]
 
-    label.setText(re.sub(r"\((\w+)\)", titled, text or ""))
+    def refused(found: re.Match[str]) -> str:
+        field = options.model_fields.get(found[1])
+        return f"{field.title if field else found[1].replace('_', ' ').capitalize()}: "
+
+    label.setText(_NAMED_OPTION.sub(titled, re.sub(r"^Settings: (\w+): ", refused, text or "")))
     label.setVisible(bool(text))
 
 
@@ -51,16 +59,17 @@ class Step(QWidget):
 
     toggled = Signal()
 
-    def __init__(self, workspace: Workspace, index: int, title: str) -> None:
+    def __init__(self, workspace: Workspace, index: int, title: str, purpose: str) -> None:
         super().__init__()
         self.workspace, self.session, self.index = workspace, workspace.session, index
-        self._title = f"{index + 1}  {title}"
+        self._title, self._purpose = f"{index + 1}  {title}", purpose
+        self._folds: list[Fold] = []
         self._forms: list[Form] = []
         self._refusal: str | None = None
 
         self.header = QPushButton()
         self.header.setAccessibleName(title)
-        self.header.setFixedHeight(28)
+        self.header.setFixedHeight(26)
         self.header.clicked.connect(self.toggled)
         self._name, self.summary = QLabel(), QElidingLabel()
         self._name.setFixedWidth(self.fontMetrics().horizontalAdvance("▸ 4  Quantify") + 24)
@@ -74,7 +83,7 @@ class Step(QWidget):
 
         self.body, self.controls = QWidget(), QVBoxLayout()
         self.error, self.warnings = error_label(), text_label(_WARNING_STYLE)
-        self.notes = text_label("font-size: 8pt")
+        self.notes = text_label(SMALL_STYLE)
         self.controls.setSpacing(4)
         body = QVBoxLayout(self.body)
         body.setContentsMargins(6, 4, 2, 6)
@@ -95,6 +104,11 @@ class Step(QWidget):
         self.body.setVisible(expanded)
         self._name.setText(f"{'▾' if expanded else '▸'} {self._title}")
 
+    def reveal(self) -> None:
+        if self.body.isHidden():
+            self.header.setFocus()  # lest it pass to a text field, which would take the next key
+            self.toggled.emit()
+
     def add(self, *widgets: QWidget) -> None:
         for widget in widgets:
             self.controls.addWidget(widget)
@@ -107,33 +121,26 @@ class Step(QWidget):
         form.show_values(self.session.recipe)
         return form
 
-    def more(self, title: str, *widgets: QWidget) -> QWidget:
-        """Controls that few need, folded away."""
-        fold, content = QWidget(), QWidget()
-        inner, outer = QVBoxLayout(content), QVBoxLayout(fold)
-        inner.setContentsMargins(10, 0, 0, 4)
-        outer.setContentsMargins(0, 0, 0, 0)
-
-        def toggle() -> None:
-            content.setVisible(content.isHidden())
-            header.setText(f"{'▸' if content.isHidden() else '▾'} {title}")
-
-        header = button(f"▸ {title}", toggle)
-        header.setStyleSheet("text-align: left; background: transparent; padding: 1px")
-        for widget in widgets:
-            inner.addWidget(widget)
-        outer.addWidget(header)
-        outer.addWidget(content)
-        content.hide()
+    def more(self, title: str, tip: str, *names: str) -> Fold:
+        """A ``form`` that is folded away."""
+        self._folds.append(fold := Fold(title, self.form(*names), tip))
         return fold
 
-    def action(self, text: str, function: Callable[[], Any], tip: str = "") -> QPushButton:
+    def action(self, text: str, function: Callable[[], Any], tip: str, *keys: str) -> QPushButton:
         """A button whose refusals show in this step."""
-        return button(text, partial(self.attempt, function), tip)
+        return button(text, partial(self.attempt, function), tip, *keys)
 
-    def view_button(self, text: str, name: str) -> QPushButton:
+    def choose_target(self, title: str, name: str, pattern: str) -> Path | None:
+        return choose_target(self, title, str(self.beside_scan / name), pattern)
+
+    @property
+    def beside_scan(self) -> Path:
+        """Where file dialogs start."""
+        return Path(self.session.recipe.cest or "").parent
+
+    def view_button(self, text: str, name: str, tip: str) -> QPushButton:
         display = self.workspace.display
-        widget = button(text, partial(display.show, name))
+        widget = button(text, partial(display.show, name), tip)
         display.changed.connect(lambda: widget.setEnabled(name in display.choices))
         widget.setEnabled(name in display.choices)
         return widget
@@ -177,13 +184,22 @@ class Step(QWidget):
         notes = list(dict.fromkeys(notes))
         warnings = [note.text for note in notes if note.warning]
         self.summary.setText(f"⚠ {summary}" if warnings else summary)
-        self.header.setToolTip(f"<p>{escape(summary)}</p>" if summary else "")
+        tip = "\n".join(filter(None, [self._purpose, summary, *(f"⚠ {w}" for w in warnings)]))
+        self.header.setToolTip(tooltip(tip, f"step {self.index + 1}"))
         say(self.warnings, "\n".join(warnings))
         say(self.notes, "\n".join(f"• {note.text}" for note in notes if not note.warning))
         self._show_error()
 
     def _show_error(self) -> None:
-        say(self.error, self._refusal or (self.session.error if self.has_failed else None))
+        """The settings that it names are outlined, and unfolded."""
+        text = self._refusal or (self.session.error if self.has_failed else None)
+        say(self.error, text)
+        named = set(_NAMED_OPTION.findall(text or ""))
+        for form in self._forms:
+            form.mark(named)
+        for fold in self._folds:
+            if named & fold.form.controls.keys():
+                fold.expand(True)
 
     def _show_recipe(self) -> None:
         self._refusal = None

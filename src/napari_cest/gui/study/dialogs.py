@@ -1,11 +1,13 @@
 """The study dock's questions."""
 
-from qtpy.QtWidgets import QLineEdit, QWidget
+from collections.abc import Mapping
+
+from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea, QVBoxLayout, QWidget
 
 from napari_cest.data.errors import CestError
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.dialogs.dialog import Dialog
-from napari_cest.gui.forms import Form
+from napari_cest.gui.forms import Form, tooltip
 from napari_cest.pipeline.study.options import StudyOptions, listed
 
 
@@ -13,10 +15,11 @@ class TextDialog(Dialog):
     """Asks for one line. ``if_empty`` is the refusal of an empty one, if that is refused."""
 
     def __init__(self, parent: QWidget, title: str, hint: str, *, if_empty: str = "") -> None:
-        super().__init__(parent, title, hint, title)
+        super().__init__(parent, title, hint, title, "Apply it to the selected scans.")
         self.line, self._if_empty = QLineEdit(), if_empty
         self.line.setMinimumWidth(320)
-        self.line.returnPressed.connect(lambda: self.attempt(self._accept))
+        self.line.setToolTip(tooltip(hint))
+        self.accept_button.setDefault(True)
         self.content.addWidget(self.line)
         self.line.setFocus()
 
@@ -27,16 +30,44 @@ class TextDialog(Dialog):
 
 
 class StatisticsDialog(Dialog):
-    def __init__(self, parent: QWidget, options: StudyOptions) -> None:
-        hint = f"Leave a field empty for the default. Denoisers: {', '.join(DENOISERS)}."
-        super().__init__(parent, "Statistics", hint, "Use")
-        self.form = Form(StudyOptions)
+    """``titles`` name the maps that the scans are known to have."""
+
+    def __init__(self, parent: QWidget, options: StudyOptions, titles: Mapping[str, str]) -> None:
+        hint = "With no map ticked, the main maps are APT, NOE and MTRasym."
+        super().__init__(parent, "Statistics", hint, "Use", "They apply from the next Run.")
+        self._options = options
+        denoisers = {name: denoiser.label for name, denoiser in DENOISERS.items()}
+        self.boxes: dict[str, dict[str, QCheckBox]] = {}
+        self._add_list("maps", titles, "The study is about this map: it gets figures.")
+        self._add_list("compare", denoisers, "Repeat every test with this denoiser.")
+        self.form = Form(StudyOptions, ["unpaired"])
         self.form.show_values(options)
-        self.form.setMinimumWidth(380)
-        self.content.addWidget(self.form)
+        self.buttons.insertWidget(0, self.form)
+        self.resize(600, 520)
 
     def choice(self) -> StudyOptions:
-        maps, compare, unpaired = (self.form.controls[name] for name in StudyOptions.model_fields)
-        if unknown := [name for name in listed(compare.text()) if name not in DENOISERS]:
-            raise CestError(f"There is no denoiser {unknown[0]}. Choose from those above.")
-        return StudyOptions(maps=maps.text(), compare=compare.text(), unpaired=unpaired.isChecked())
+        ticked = {
+            field: ", ".join(name for name, box in boxes.items() if box.isChecked())
+            for field, boxes in self.boxes.items()
+        }
+        return self._options.replace(**ticked, unpaired=self.form.controls["unpaired"].isChecked())
+
+    def _add_list(self, field: str, labels: Mapping[str, str], tip: str) -> None:
+        chosen, page, scroll = listed(getattr(self._options, field)), QWidget(), QScrollArea()
+        self.boxes[field] = {
+            n: QCheckBox(labels.get(n, n)) for n in dict.fromkeys((*chosen, *labels))
+        }
+        lines = QVBoxLayout(page)
+        lines.setSpacing(1)
+        for name, box in self.boxes[field].items():
+            box.setChecked(name in chosen)
+            box.setToolTip(tooltip(tip))
+            box.setStyleSheet("QCheckBox { padding: 0 }")
+            lines.addWidget(box)
+        lines.addStretch()
+        scroll.setWidget(page)
+        scroll.setWidgetResizable(True)
+        column = QVBoxLayout()
+        column.addWidget(QLabel(StudyOptions.model_fields[field].title))
+        column.addWidget(scroll)
+        self.content.addLayout(column)

@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-from qtpy.QtCore import Qt, QTimer, QUrl
-from qtpy.QtGui import QDesktopServices
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import (
     QDockWidget,
     QMenu,
@@ -22,11 +19,21 @@ from qtpy.QtWidgets import (
 from superqt import QElidingLabel
 
 from napari_cest.data.errors import CestError
-from napari_cest.gui.forms import button, choose_path, choose_target, menu_button, row
+from napari_cest.gui.forms import (
+    button,
+    choose_path,
+    choose_target,
+    menu_button,
+    reveal,
+    row,
+    tooltip,
+)
 from napari_cest.gui.jobs import Job
+from napari_cest.gui.sample import cache_folder
+from napari_cest.gui.shortcuts import bind
 from napari_cest.gui.steps.step import error_label, say
 from napari_cest.gui.study.dialogs import StatisticsDialog, TextDialog
-from napari_cest.gui.study.results import ResultsPane, plain_tip
+from napari_cest.gui.study.results import ResultsPane
 from napari_cest.gui.study.state import study_of, unnamed_studies
 from napari_cest.gui.study.subjects import SubjectList
 from napari_cest.gui.workspace import Workspace, main_window, workspace_of
@@ -37,8 +44,15 @@ from napari_cest.pipeline.study.project import SUFFIX, is_project, read_project
 from napari_cest.pipeline.study.study import Study
 from napari_cest.pipeline.study.table import study_from_table
 from napari_cest.pipeline.study.tutorial import write_tutorial_study
+from napari_cest.report.style import map_title
 
 _REFRESH_MS = 60  # strokes come quicker than the list needs to follow
+_MENU_TIPS = {
+    "Study": "Open, save and set up the study.",
+    "Add": "Add scans to the study.",
+    "Selected": "Act on the scans that are selected in the list.",
+}
+_SHARES, _SHARES_FOR_TEXT = [390, 290], [190, 490]
 
 
 class StudyDock(QWidget):
@@ -50,9 +64,15 @@ class StudyDock(QWidget):
         self.error, self.status, self.progress = error_label(), QElidingLabel(), QProgressBar()
         self.status.setTextFormat(Qt.TextFormat.PlainText)
         self._run = self._button("Run", state.run, "Analyse what changed, and test.")
-        self._cancel = button("Cancel", state.runner.cancel)
-        self._report = button("Report", lambda: self._reveal(state.out / "report.html"))
-        self._replace = self._button("Replace them and run", partial(state.run, overwrite=True))
+        self._cancel = button("Cancel", state.runner.cancel, "Stop. Finished scans are kept.")
+        self._report = button(
+            "Report", lambda: reveal(state.out / "report.html"), "Open it in your browser."
+        )
+        self._replace = self._button(
+            "Replace them and run",
+            partial(state.run, overwrite=True),
+            "Overwrite the files named above.",
+        )
         self._build()
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
@@ -81,11 +101,11 @@ class StudyDock(QWidget):
             "Save project…": self.save_project,
             "Use a recipe…": lambda: self._browse("Use a recipe", self._use_recipe),
             "Statistics…": self._edit_statistics,
-            "Show the results folder": lambda: self._reveal(state.out),
+            "Show the results folder": self._show_folder,
         }
         add = {
             "The open scan": state.add_open_scan,
-            "A folder…": lambda: self._browse("Add a folder", self._add_folder, folder=True),
+            "A folder…": lambda: self._browse("Add a folder", self.add_folder, folder=True),
             "A table…": lambda: self._browse("Add a table", self.add_table),
         }
         no_reason = "Give the reason: it goes into the report."
@@ -101,10 +121,11 @@ class StudyDock(QWidget):
         alone = self.menus["Selected"].addAction("Change settings for the open scan only")
         alone.setCheckable(True)
         alone.toggled.connect(partial(setattr, state, "alone"))
-        steps = [
-            self._button(arrow, partial(self._step, by), f"Open the {which} scan.")
-            for arrow, by, which in (("◀", -1, "previous"), ("▶", 1, "next"))
-        ]
+        steps = []
+        for arrow, by, key in (("◀", -1, "previous scan"), ("▶", 1, "next scan")):
+            step = self._button(arrow, partial(self._step, by), f"Open the {key}.", key)
+            bind(main_window(self._workspace.viewer), self, key, step.click)
+            steps.append(step)
         self.progress.setRange(0, 100)
         self.progress.setMaximumHeight(20)
         last = self.status, self.progress, self._cancel, self._run, self._report
@@ -114,7 +135,10 @@ class StudyDock(QWidget):
         halves = QSplitter()
         halves.addWidget(self.subjects)
         halves.addWidget(self.results)
-        halves.setSizes([390, 290])
+        halves.setSizes(_SHARES)
+        self.results.view.currentIndexChanged.connect(
+            lambda page: halves.setSizes(_SHARES_FOR_TEXT if page else _SHARES)
+        )
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 2, 4, 2)
         layout.setSpacing(3)
@@ -149,7 +173,7 @@ class StudyDock(QWidget):
         else:
             text = "Add scans, or try the tutorial"
         self.status.setText(text)
-        self.status.setToolTip(plain_tip(str(state.path)))
+        self.status.setToolTip(tooltip(str(state.path)))
 
     def open_project(self, path: str | Path) -> None:
         if not is_project(path):
@@ -167,7 +191,7 @@ class StudyDock(QWidget):
         self._add(replace(study, rows=(*study.rows, *rows), notes=(*study.notes, *table.notes)))
 
     def open_tutorial(self) -> None:
-        folder = user_cache_path("napari-cest", False) / version("napari-cest") / "tutorial-study"
+        folder = cache_folder("tutorial-study")
 
         def write(job: Job) -> Path:
             return write_tutorial_study(folder, progress=partial(job.progress, "Simulating"))
@@ -176,7 +200,7 @@ class StudyDock(QWidget):
         self._start(write, self.add_table)
 
     def save_project(self) -> None:
-        if path := choose_project(self, "study"):
+        if path := choose_project(self, Path("study")):
             self.state.save_as(path)
 
     def _add(self, study: Study) -> None:
@@ -184,7 +208,7 @@ class StudyDock(QWidget):
         self.state.add(study)
         say(self.error, "\n".join([note.text for note in new if note.warning][:3]))
 
-    def _add_folder(self, folder: str) -> None:
+    def add_folder(self, folder: str | Path) -> None:
         before = self.state.study
 
         def add(found: Study) -> None:  # the study may have been edited meanwhile
@@ -216,7 +240,11 @@ class StudyDock(QWidget):
             self.state.open_row(self.state.current)
 
     def _edit_statistics(self) -> None:
-        dialog = StatisticsDialog(self, self.state.study.options)
+        result, analysis = self.state.result, self._workspace.session.analysis
+        maps = analysis.maps.items() if analysis else ()
+        titles = {name: map_title(image) for name, image in maps if image.values.dtype.kind == "f"}
+        titles |= result.titles if result else {}
+        dialog = StatisticsDialog(self, self.state.study.options, titles)
         self._open(dialog, lambda new: self.state.update(replace(self.state.study, options=new)))
 
     def _ask(self, name: str, title: str, hint: str, *, if_empty: str = "") -> None:
@@ -264,17 +292,19 @@ class StudyDock(QWidget):
         if path := choose_path(self, title, folder=folder):
             use(path)
 
-    def _reveal(self, path: Path) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
+    def _show_folder(self) -> None:
+        if not self.state.out.exists():
+            raise CestError("There are no results yet. Press Run first.")
+        reveal(self.state.out)
 
-    def _button(self, text: str, function: Callable[[], Any], tip: str = "") -> QPushButton:
-        return button(text, partial(self.attempt, function), tip)
+    def _button(self, text: str, function: Callable[[], Any], tip: str, *keys: str) -> QPushButton:
+        return button(text, partial(self.attempt, function), tip, *keys)
 
     def _menu(self, title: str, entries: dict[str, Any]) -> QPushButton:
         menu = self.menus[title] = QMenu(self)
         for text, function in entries.items():
             menu.addAction(text, partial(self.attempt, function))
-        return menu_button(f"{title} ▾", menu)
+        return menu_button(f"{title} ▾", menu, _MENU_TIPS[title])
 
     def _refuse(self, refusal: Exception) -> None:
         say(self.error, str(refusal))
@@ -285,8 +315,8 @@ class StudyDock(QWidget):
         self.progress.setValue(round(100 * fraction))
 
 
-def choose_project(parent: QWidget, name: str) -> Path | None:
-    path = choose_target(parent, "Save project", name + SUFFIX, f"Projects (*{SUFFIX})")
+def choose_project(parent: QWidget, name: Path) -> Path | None:
+    path = choose_target(parent, "Save project", f"{name}{SUFFIX}", f"Projects (*{SUFFIX})")
     if path is None or is_project(path):
         return path
     if (named := path.with_name(path.name + SUFFIX)).exists():  # the dialog did not ask about it

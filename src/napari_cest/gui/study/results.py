@@ -1,8 +1,6 @@
 """The last run's dots, tests and notes, a map at a time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -18,7 +16,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import Choice, row
+from napari_cest.gui.forms import Choice, row, table, tooltip
 from napari_cest.pipeline.study.comparisons import Cell, StudyTest
 from napari_cest.report.study.html import TEST_TITLES
 from napari_cest.report.study.plots import draw_subjects, literal, shortened
@@ -26,19 +24,15 @@ from napari_cest.report.study.results import StudyResult
 from napari_cest.report.wording import number, p_value
 
 _REACH_PIXELS = 8
-_ROW_PIXELS = 20
-
-
-def compact_table(columns: Sequence[str]) -> QTableWidget:
-    table = QTableWidget(0, len(columns))
-    table.setHorizontalHeaderLabels(columns)
-    table.verticalHeader().hide()
-    table.verticalHeader().setMinimumSectionSize(_ROW_PIXELS)
-    table.verticalHeader().setDefaultSectionSize(_ROW_PIXELS)
-    table.horizontalHeader().setStretchLastSection(True)
-    table.setStyleSheet("QHeaderView::section { padding: 0 4px }")
-    table.setWordWrap(False)
-    return table
+_COLUMNS = {
+    "Test": "Two-sided, with one value for each subject.",
+    "Denoiser": "The denoiser under which it was tested.",
+    "p": "Not adjusted.",
+    "Holm p": "Adjusted over the maps and comparisons of its family.",
+    "Difference": "The first minus the second, in the map's unit.",
+    "95 % CI": "Of the difference, in the map's unit.",
+    "n": "Subjects.",
+}
 
 
 class ResultsPane(QWidget):
@@ -50,12 +44,13 @@ class ResultsPane(QWidget):
         super().__init__()
         self._result: StudyResult | None = None
         self.dots: dict[Any, list[tuple[str, Cell]]] = {}
-        self.map, self.view = Choice(), Choice()
+        self.map = Choice("The map whose region means are compared.")
+        self.view = Choice("A dot for each subject, every test, or the notes on the study.")
         self.view.setMinimumContentsLength(5)
         self.plot = Canvas(viewer, height=130)
-        self.tests = compact_table(
-            ["Test", "Denoiser", "p", "Holm p", "Difference", "95 % CI", "n"]
-        )
+        self.tests = table(_COLUMNS)
+        self.tests.verticalHeader().hide()
+        self.tests.horizontalHeader().setStretchLastSection(True)
         self.tests.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.notes = QPlainTextEdit()
         self.notes.setReadOnly(True)
@@ -136,6 +131,7 @@ class ResultsPane(QWidget):
                 interval = f"{number(found.ci_low)} to {number(found.ci_high)}"
                 rest = number(found.difference), interval, str(test.n)
                 lines.append((TEST_TITLES[test.test], test.denoiser, *p, *rest))
+        self.tests.setColumnHidden(1, len({test.denoiser for test in tests}) < 2)
         self.tests.clearSpans()
         self.tests.clearContents()
         self.tests.setRowCount(len(lines))
@@ -164,13 +160,8 @@ class ResultsPane(QWidget):
     def _hover(self, event: Any) -> None:
         dot = self._dot_at(event)
         self.plot.setToolTip(
-            plain_tip(f"Open {dot[0]} ({', '.join(filter(None, dot[1]))})" if dot else "")
+            tooltip(f"Open {dot[0]} ({', '.join(filter(None, dot[1]))})" if dot else "")
         )
         self.plot.setCursor(
             Qt.CursorShape.PointingHandCursor if dot else Qt.CursorShape.ArrowCursor
         )
-
-
-def plain_tip(text: str) -> str:
-    """Qt would read a tooltip like <b> as HTML."""
-    return f"<p>{escape(text)}</p>" if text else ""

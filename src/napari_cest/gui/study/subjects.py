@@ -3,11 +3,18 @@
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QApplication, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
-from napari_cest.gui.study.results import compact_table, plain_tip
+from napari_cest.gui import forms
 from napari_cest.gui.study.state import StudyState
 
 _EDITABLE = "subject", "group", "condition"
 _WIDEST_PIXELS = 120
+_COLUMNS = {
+    "Subject": "Click a row to open its scan, and double-click a name to change it.",
+    "Group": "What differs between subjects, like treated and control.",
+    "Condition": "What differs between the scans of a subject, like the day or the power.",
+    "ROIs": "Whether the scan has regions. If not, its whole mask is measured.",
+    "State": "Point at a state for its reason or warnings.",
+}
 
 
 class SubjectList(QWidget):
@@ -18,7 +25,9 @@ class SubjectList(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.table = table = compact_table(["Subject", "Group", "Condition", "ROIs", "State"])
+        self.table = table = forms.table(_COLUMNS)
+        table.verticalHeader().hide()
+        table.horizontalHeader().setStretchLastSection(True)
         table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
         table.horizontalHeader().setMinimumSectionSize(30)
         for position, column in enumerate((4, 3), start=1):  # what must show without scrolling
@@ -59,7 +68,7 @@ class SubjectList(QWidget):
                 font.setBold(line == state.current)
                 font.setStrikeOut(bool(row.excluded) and column == 0)
                 item.setFont(font)
-                item.setToolTip(plain_tip(tip))
+                item.setToolTip(forms.tooltip(tip))
                 if column >= len(_EDITABLE):
                     item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
                 table.setItem(line, column, item)
