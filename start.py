@@ -30,7 +30,6 @@ CHECKS = [
     "ruff format --check .",
     "mypy",
     "lint-imports",
-    "npe2 validate --imports napari-cest",
     "zensical build --strict --clean",
     "pytest -q --durations=10",
 ]

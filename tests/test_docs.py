@@ -1,7 +1,6 @@
 """Every example of the README and the manual runs, and their links and metadata hold."""
 
 import re
-import runpy
 import shlex
 import shutil
 import tomllib
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from scanner_files import write_bruker
 
 import napari_cest as nc
 from napari_cest.cli.app import app, main
@@ -66,8 +66,7 @@ def examples(tmp_path_factory):
     nc.save_project(nc.study_from_table(table), folder / "rats.cest-project")
 
     hz = np.r_[-30_000, -1200:1201:75]
-    write_scan = runpy.run_path(str(ROOT / "tests/io/test_bruker.py"))["write_scan"]
-    bruker = write_scan(folder / "study/4", np.ones((len(hz), 3, 4)), [(len(hz), "MOVIE")])
+    bruker = write_bruker(folder / "study/4", np.ones((len(hz), 3, 4)), [(len(hz), "MOVIE")])
     listed = f"##$MT_Offsets_NoM0=( {len(hz)} )\n{' '.join(map(str, hz))}"
     method = "##TITLE=t", "##JCAMPDX=4.24", listed, "##$PVM_FrqWork=( 1 )\n300", "##END="
     (bruker / "method").write_text("\n".join(method))
