@@ -1,16 +1,24 @@
-"""Replace the results in a folder as a whole, and never anything that is not ours to replace."""
+"""Replace the results in a folder as a whole, and never anything that is not ours to replace.
+
+An export works in a hidden folder within the target. It writes to ``new``, and then swaps: the
+earlier results move to ``earlier``, the new ones move in, and their manifest moves in last.
+While that manifest waits in the hidden folder, the swap can be undone, also after a kill.
+"""
 
 import hashlib
 import json
+import secrets
+import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from napari_cest.data.errors import CestError
+from napari_cest.io.atomic import CannotWrite, atomic_path, cannot_write
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
+_UNFINISHED = ".unfinished-"
 
 
 class WouldOverwrite(CestError):
@@ -32,34 +40,57 @@ def replacing_results(
     that it does not list, that changed since, or that it marks ``handmade``, are replaced only
     with ``overwrite``, and ``inputs`` never. Results of another ``kind`` are not ours either.
     """
+    work = _new_work_folder(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".unfinished-", dir=folder) as staging:
-            yield Path(staging)
-            _commit(Path(staging), folder.resolve(), kind, inputs, handmade, overwrite)
-    except OSError as error:
-        raise CestError(
-            f"Cannot write to {folder}: {error.strerror or error}. Choose a folder that you can "
-            "write to, with enough space."
-        ) from error
+        undo_unfinished(folder)
+        (work / "earlier").mkdir(parents=True)
+        (work / "new").mkdir()
+        yield work / "new"
+        if not (work / "earlier").is_dir():
+            raise CestError(f"Another export to {folder} took over. Give each its own folder.")
+        _commit(work, kind, inputs, handmade, overwrite)
+    except (OSError, CannotWrite) as error:
+        cause = error if isinstance(error, OSError) else error.__cause__
+        assert isinstance(cause, OSError)
+        raise cannot_write(folder, cause) from cause
+    finally:
+        with suppress(OSError):  # the next export tries again
+            _undo(work)
+
+
+def undo_unfinished(folder: Path) -> None:
+    """Put back the results that a killed export moved aside, and remove what it wrote."""
+    for work in list(folder.glob(f"{_UNFINISHED}*")):
+        # Renamed first, so that an export that is still running can no longer swap.
+        _undo(work.rename(_new_work_folder(folder)))
+
+
+def file_sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _new_work_folder(folder: Path) -> Path:
+    return folder / f"{_UNFINISHED}{secrets.token_hex(4)}"
 
 
 def _commit(
-    staging: Path,
-    folder: Path,
-    kind: str,
-    inputs: Collection[Path],
-    handmade: Collection[str],
-    overwrite: bool,
+    work: Path, kind: str, inputs: Collection[Path], handmade: Collection[str], overwrite: bool
 ) -> None:
-    new = {name: file_sha256(staging / name) for name in _names(staging)}
+    folder = work.parent
+    new = {name: file_sha256(work / "new" / name) for name in _names(work / "new")}
     earlier, earlier_handmade = _read_manifest(folder, kind)
-    # Names come from the disk, so that an edited manifest cannot point outside the folder.
+    # Earlier names come from the disk, so that an edited manifest cannot point outside the folder.
+    # New ones are looked up, as Windows and macOS take a user's T1.nii.gz for our t1.nii.gz.
     present = {
-        name: file_sha256(folder / name) for name in _names(folder) if name in {*new, *earlier}
+        name: file_sha256(folder / name)
+        for name in {*new, *earlier.keys() & _names(folder)}
+        if (folder / name).is_file()
     }
     unchanged = {name for name in present if present[name] == new.get(name)}
-    is_input = {name for name in present if (folder / name).resolve() in inputs}
+    sources = [path for path in inputs if path.is_file()]
+    is_input = {name for name in present if any(map((folder / name).samefile, sources))}
     if clashing := sorted(is_input & set(new) - unchanged - {"recipe.toml"}):
         raise CestError(
             f"The results would replace the input {', '.join(clashing)} in {folder}. "
@@ -75,29 +106,45 @@ def _commit(
             "work. Choose another folder, or allow replacing them (overwrite)."
         )
 
-    kept_handmade = {*handmade, *(earlier_handmade & unchanged)}
     manifest = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
         "sha256": new,
-        "handmade": sorted(kept_handmade),
+        "handmade": sorted({*handmade, *(earlier_handmade & unchanged)}),
     }
-    (staging / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
-    for name in set(present) - unchanged - is_input:
-        (folder / name).unlink()
-    for name in (MANIFEST, *(name for name in new if name not in unchanged)):
-        (folder / name).parent.mkdir(exist_ok=True)
-        (staging / name).replace(folder / name)
+    with atomic_path(work / MANIFEST) as temporary:
+        temporary.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    leaving = sorted(set(present) - unchanged - (is_input - set(new)))
+    for name in [MANIFEST] * (folder / MANIFEST).is_file() + leaving:
+        _move(name, folder, work / "earlier")
+    for name in sorted(set(new) - unchanged):
+        _move(name, work / "new", folder)
+    _move(MANIFEST, work, folder)
+
+
+def _undo(work: Path) -> None:
+    """Take back a swap that began and did not end. Every step can be repeated."""
+    folder = work.parent
+    if (work / MANIFEST).is_file():
+        new = json.loads((work / MANIFEST).read_bytes())["sha256"]
+        for name in (new.keys() & _names(folder)) - set(_names(work / "new")):
+            if file_sha256(folder / name) == new[name]:
+                _move(name, folder, work / "new")
+        for name in sorted(_names(work / "earlier"), key=MANIFEST.__eq__):
+            if not (folder / name).exists():
+                _move(name, work / "earlier", folder)
+        (work / MANIFEST).unlink()
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _move(name: str, source: Path, target: Path) -> None:
+    (target / name).parent.mkdir(exist_ok=True)
+    (source / name).replace(target / name)
 
 
 def _names(folder: Path) -> list[str]:
     files = (*folder.glob("*"), *folder.glob("*/*"))
     return sorted(file.relative_to(folder).as_posix() for file in files if file.is_file())
-
-
-def file_sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _read_manifest(folder: Path, kind: str) -> tuple[dict[str, str], set[str]]:
