@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from pydicom.pixels import get_decoder, pixel_array
+from pydicom.pixels import pixel_array
 from pydicom.pixels.utils import get_expected_length
 from pydicom.uid import ImplicitVRLittleEndian
 
@@ -12,6 +12,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress
 from napari_cest.io.dicom.gaps import EXPORT_AGAIN
 from napari_cest.io.dicom.headers import Image
+from napari_cest.io.dicom.jpeg import JPEG_SYNTAXES, decode_jpeg
 from napari_cest.io.dicom.stack import Stack
 from napari_cest.io.dicom.tags import quietly, read_dataset
 
@@ -55,14 +56,16 @@ def _decode(path: Path) -> np.ndarray:
         with quietly():
             dataset = read_dataset(path, _PIXEL_TAGS.split(), pixels=True)
             syntax = dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian).value
-            if not get_decoder(syntax).is_available:
-                raise NotImplementedError
+            count = int(dataset.get("NumberOfFrames") or 1)
+            if syntax in JPEG_SYNTAXES:
+                return decode_jpeg(dataset, count)
             if not syntax.is_compressed:
                 excess = len(dataset.PixelData) - get_expected_length(dataset)
                 if excess not in (0, 1):
                     raise ValueError(f"{excess} bytes too many")
-            count = int(dataset.get("NumberOfFrames") or 1)
             return pixel_array(dataset).reshape(count, dataset.Rows, dataset.Columns)
+    except MemoryError:
+        raise
     except NotImplementedError as error:
         raise CestError(
             f"{path} is damaged, or compressed in a way that no installed decoder reads. "
