@@ -2,46 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
+from scanner_files import write_bruker
 
 from napari_cest.data.errors import CestError
 from napari_cest.io.bruker import describe_bruker, read_bruker
 from napari_cest.io.load import load
 from napari_cest.io.resample import read_map
-
-
-def write_scan(folder, stored, groups, *, size=(4, 3), slice_mm=(0,), **changes):
-    """``stored`` is in the order of the file; ``groups`` are (length, kind), fastest first."""
-    count = int(np.prod([length for length, _ in groups]))
-
-    def array(values, shape=None):
-        return f"( {shape or len(values)} )\n" + " ".join(map(str, values))
-
-    fields = {
-        "VisuVersion": 3,
-        "VisuCreatorVersion": "( 65 )\n<6.0.1>",
-        "VisuCoreFrameCount": count,
-        "VisuCoreDim": len(size),
-        "VisuCoreSize": size,
-        "VisuCoreDimDesc": ["spatial"] * len(size),
-        "VisuCoreExtent": [length / 2 for length in size],
-        "VisuCoreFrameThickness": [1],
-        "VisuCoreOrientation": array(
-            [1, 0, 0, 0, 1, 0, 0, 0, 1] * len(slice_mm), f"{len(slice_mm)}, 9"
-        ),
-        "VisuCorePosition": array([v for z in slice_mm for v in (5, 6, z)], f"{len(slice_mm)}, 3"),
-        "VisuCoreDataOffs": [0] * count,
-        "VisuCoreDataSlope": [1] * count,
-        "VisuCoreWordType": "_16BIT_SGN_INT",
-        "VisuCoreByteOrder": "littleEndian",
-        "VisuFGOrderDescDim": len(groups),
-        "VisuFGOrderDesc": [f"({length}, <FG_{kind}>, <>, 0, 0)" for length, kind in groups],
-    } | changes
-    lines = [f"##${k}={array(v) if isinstance(v, list | tuple) else v}" for k, v in fields.items()]
-    (pdata := folder / "pdata" / "1").mkdir(parents=True)
-    (pdata / "visu_pars").write_text("\n".join(["##TITLE=t", "##JCAMPDX=4.24", *lines, "##END="]))
-    stored.astype("<i2").tofile(pdata / "2dseq")
-    (folder / "method").write_text("##TITLE=t\n##JCAMPDX=4.24\n##$PVM_NRepetitions=1\n##END=")
-    return folder
 
 
 def counting(*shape):
@@ -85,7 +51,7 @@ def test_a_folder_with_only_the_dicom_export_opens(real_data, tmp_path):
 def test_each_frame_has_its_own_slope_and_slices_their_place(tmp_path):
     stored, slopes = counting(3, 2, 3, 4), [1, 2, 3, 4, 5, 6]
     groups = [(2, "SLICE"), (3, "CYCLE")]
-    write_scan(tmp_path, stored, groups, slice_mm=(7, 4), VisuCoreDataSlope=slopes)
+    write_bruker(tmp_path, stored, groups, slice_mm=(7, 4), VisuCoreDataSlope=slopes)
     scan = read_bruker(tmp_path)
     np.testing.assert_array_equal(scan.frames, stored * np.reshape(slopes, (3, 2, 1, 1)))
     np.testing.assert_allclose(scan.geometry.affine @ [1, 2, 3, 1], [-6.5, -7, 4, 1])
@@ -94,20 +60,20 @@ def test_each_frame_has_its_own_slope_and_slices_their_place(tmp_path):
 
 def test_transposed_frames_are_turned_back(tmp_path):
     truth = counting(2, 1, 3, 4)
-    write_scan(tmp_path, truth.swapaxes(2, 3), [(2, "CYCLE")], VisuCoreTransposition=[1, 1])
+    write_bruker(tmp_path, truth.swapaxes(2, 3), [(2, "CYCLE")], VisuCoreTransposition=[1, 1])
     np.testing.assert_array_equal(read_bruker(tmp_path).frames, truth)
 
 
 def test_parallel_packages_of_one_slice_make_a_stack(tmp_path):
     packages = ["(0, 1)", "(1, 1)", "(2, 1)"]
     stored, groups = counting(3, 3, 4), [(3, "SLICE")]
-    write_scan(tmp_path, stored, groups, slice_mm=(0, 3, 6), VisuCoreSlicePacksSlices=packages)
+    write_bruker(tmp_path, stored, groups, slice_mm=(0, 3, 6), VisuCoreSlicePacksSlices=packages)
     assert read_bruker(tmp_path).geometry.voxel_mm == (3, 0.5, 0.5)
 
 
 def test_3d_volumes(tmp_path):
     stored = counting(5, 2, 3, 4)
-    scan = read_bruker(write_scan(tmp_path, stored, [(5, "CYCLE")], size=(4, 3, 2)))
+    scan = read_bruker(write_bruker(tmp_path, stored, [(5, "CYCLE")], size=(4, 3, 2)))
     np.testing.assert_array_equal(scan.frames, stored)
     assert scan.geometry.voxel_mm == (0.5, 0.5, 0.5)
 
@@ -115,7 +81,9 @@ def test_3d_volumes(tmp_path):
 def test_variable_tr_takes_the_first_echo(tmp_path):
     stored = counting(3, 2, 3, 4)
     groups = [(2, "ECHO"), (3, "MOVIE")]
-    scan = read_bruker(write_scan(tmp_path, stored, groups, VisuAcqRepetitionTime=[4000, 900, 200]))
+    scan = read_bruker(
+        write_bruker(tmp_path, stored, groups, VisuAcqRepetitionTime=[4000, 900, 200])
+    )
     np.testing.assert_array_equal(scan.frames, stored[:, :1])
     assert (scan.relaxation.method, scan.relaxation.values.tolist()) == (
         "saturation",
@@ -126,7 +94,7 @@ def test_variable_tr_takes_the_first_echo(tmp_path):
 def test_complex_inversion_series(tmp_path):
     stored = counting(2, 2, 1, 3, 4)
     groups = [(2, "MOVIE"), (2, "COMPLEX")]
-    scan = read_bruker(write_scan(tmp_path, stored, groups, VisuAcqInversionTime=[50, 900]))
+    scan = read_bruker(write_bruker(tmp_path, stored, groups, VisuAcqInversionTime=[50, 900]))
     np.testing.assert_allclose(scan.frames, np.hypot(*stored), rtol=1e-6)
     assert (scan.relaxation.method, scan.relaxation.values.tolist()) == ("inversion", [0.05, 0.9])
 
@@ -146,13 +114,13 @@ def test_complex_inversion_series(tmp_path):
     ],
 )
 def test_unusable_scans_are_refused(tmp_path, changes, cause):
-    write_scan(tmp_path, counting(3, 3, 4), [(3, "SLICE")], **{"slice_mm": (0, 1, 2)} | changes)
+    write_bruker(tmp_path, counting(3, 3, 4), [(3, "SLICE")], **{"slice_mm": (0, 1, 2)} | changes)
     with pytest.raises(CestError, match=cause):
         read_bruker(tmp_path)
 
 
 def test_missing_parts_are_named(tmp_path):
-    write_scan(tmp_path, counting(2, 3, 4), [(2, "CYCLE")])
+    write_bruker(tmp_path, counting(2, 3, 4), [(2, "CYCLE")])
     with pytest.raises(CestError, match="no reconstruction 2"):
         read_bruker(tmp_path, "2")
     (tmp_path / "pdata/1/visu_pars").unlink()

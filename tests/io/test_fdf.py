@@ -2,27 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scanner_files import write_fdf
 
 from napari_cest.data.errors import CestError
 from napari_cest.io.fdf import read_fdf
 from napari_cest.io.load import load
 
 TRUTH = np.arange(1, 73, dtype=np.float32).reshape(3, 2, 3, 4)
-
-
-def write_fdf(path, values, *, order="<", cm=0.0, frame=1, slices=2, frames=3):
-    header = f"""#!/usr/local/fdf/startup
-char  *storage = "float";
-float  bits = 32;
-float  matrix[] = {{{", ".join(map(str, values.shape[::-1]))}}};
-float  location[] = {{0.0,0.0,{cm}}};
-float  roi[] = {{2.0,3.0,0.1}};
-int    slices = {slices};
-int    array_index = {frame};
-float  array_dim = {frames}.0000;
-{"int    bigendian = 0;" * (order == "<")}
-\f\n\n\0"""
-    path.write_bytes(header.encode() + values.astype(f"{order}f4").tobytes())
 
 
 def write_series(folder, order="<", name="mtfrq", values="900 0 -900"):

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import nibabel
@@ -19,7 +20,9 @@ SERIES = stored_values(6, 2)
 def roles(folder):
     entries = list_scans(folder)
     return {
-        str(Path(entry.source).relative_to(folder)): entry.role for entry in entries if entry.role
+        Path(entry.source).relative_to(folder).as_posix(): entry.role
+        for entry in entries
+        if entry.role
     }
 
 
@@ -86,7 +89,8 @@ def test_broken_scans_are_listed_with_the_cause(tmp_path):
     save(tmp_path / "a", classic(SERIES, SeriesDescription="cest"))[2, 1].unlink()
     (tmp_path / "cest.nii").write_text("broken")
     (tmp_path / "results.csv").write_text("roi,mean\ntumour,2\n")
-    (tmp_path / "a" / "loop").symlink_to(tmp_path)
+    with suppress(OSError):  # on Windows, links need a privilege
+        (tmp_path / "a" / "loop").symlink_to(tmp_path)
     dicom, nifti = list_scans(tmp_path)
     assert dicom.role is nifti.role is None
     assert "incomplete" in dicom.reason and "damaged" in nifti.reason

@@ -54,7 +54,7 @@ class Scan:
     """Scaled float32 frames (frame, slice, y, x) in acquisition order, with their header.
 
     It holds no patient identifiers. ``unit`` is the one that the file states for its values,
-    or empty.
+    or empty. ``s0`` are reference images that the file holds apart from the frames.
     """
 
     frames: np.ndarray
@@ -64,3 +64,4 @@ class Scan:
     relaxation: RelaxationSeries | None = None
     unit: str = ""
     notes: tuple[Note, ...] = ()
+    s0: np.ndarray | None = None

@@ -13,7 +13,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import RelaxationSeries, Scan
 from napari_cest.data.series import Note
-from napari_cest.io.limits import check_size
+from napari_cest.io.limits import check_header_file, check_size
 from napari_cest.io.offsets.bruker import Parameters, bruker_offsets, bruker_protocol
 from napari_cest.io.scans import read_scan
 
@@ -78,7 +78,7 @@ def _refusing_damage(folder: Path) -> Iterator[None]:
     try:
         with np.errstate(all="raise", under="ignore"):
             yield
-    except CestError:
+    except (CestError, MemoryError):
         raise
     except Exception as error:  # brukerapi's errors have no common base
         raise CestError(
@@ -89,11 +89,13 @@ def _refusing_damage(folder: Path) -> Iterator[None]:
 def _header(folder: Path) -> Dataset:
     if missing := [name for name in ("2dseq", "visu_pars") if not (folder / name).is_file()]:
         raise CestError(f"{folder} lacks {' and '.join(missing)}. Copy the whole scan folder.")
+    for file in (folder / "visu_pars", folder / "reco", folder.parent.parent / "method"):
+        check_header_file(file)
     header = Dataset(folder / "2dseq", load=LOAD_STAGES["properties"])
     kinds = list(header.dim_type[: header.encoded_dim])
     if len(kinds) < 2 or set(kinds) != {"spatial"}:
         raise CestError(f"{folder} holds spectroscopy, not images. Choose an imaging scan.")
-    check_size(header.shape_final, folder)
+    check_size(header.shape_final, folder, frames=math.prod(_frame_groups(header).values()))
     return header
 
 

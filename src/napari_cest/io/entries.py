@@ -13,6 +13,7 @@ from napari_cest.io.dicom.acquisition import read_acquisition
 from napari_cest.io.dicom.relaxation import relaxation_of
 from napari_cest.io.dicom.series import Series, selector_of
 from napari_cest.io.dicom.stack import Stack, stack_series
+from napari_cest.io.limits import check_header_file
 from napari_cest.io.nifti import describe_nifti
 from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.offsets.bruker import bruker_offsets
@@ -135,6 +136,7 @@ def _bruker(folder: Path) -> ScanEntry:
 
 
 def _parrec(path: Path) -> ScanEntry:
+    check_header_file(path)
     try:
         with path.open(encoding="latin-1") as text, warnings.catch_warnings(action="ignore"):
             header = PARRECHeader.from_fileobj(text)

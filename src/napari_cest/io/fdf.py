@@ -55,7 +55,7 @@ def read_fdf(path: Path, selector: str | None = None) -> Scan:
         notes.append(Note(f"The first of {len(echoes)} echoes was taken."))
     images.sort(key=lambda image: (image.frame, image.position_mm))
     geometry, frame_count = _layout(images, len(echoes), folder)
-    check_size((frame_count, *geometry.shape), folder)
+    check_size((frame_count, *geometry.shape), folder, frames=frame_count)
     frames = np.stack([_read_values(image) for image in images]).reshape(-1, *geometry.shape)
     parameters, arrayed = _read_procpar(folder / "procpar", frame_count)
     return Scan(
@@ -114,9 +114,11 @@ def _read_header(path: Path) -> _Image:
 
 
 def _read_values(image: _Image) -> np.ndarray:
-    stored = image.path.read_bytes()[image.header_bytes :]
-    padding = len(stored) - math.prod(image.shape) * image.dtype.itemsize
-    if padding < 0 or stored[:padding].strip(b"\0\n "):
+    size = math.prod(image.shape) * image.dtype.itemsize
+    padding = image.path.stat().st_size - image.header_bytes - size
+    fits = 0 <= padding < _MAX_HEADER_BYTES
+    stored = image.path.read_bytes()[image.header_bytes :] if fits else b""
+    if not fits or stored[:padding].strip(b"\0\n "):
         raise _damaged(image.path, "is not of the length that its header states")
     return np.frombuffer(stored, image.dtype, offset=padding).astype(np.float32)
 

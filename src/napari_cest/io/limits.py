@@ -1,4 +1,4 @@
-"""The largest image that is read."""
+"""The largest inputs that are read. Readers check them before they read any values."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,12 @@ from pathlib import Path
 from napari_cest.data.errors import CestError
 
 MAX_VALUES = 2**30
+MAX_FRAMES = 10_000
+MAX_HEADER_MB = 64
 
 
-def check_size(shape: Sequence[int], source: str | Path) -> None:
-    """Refuse an empty or oversized image. Call it with the header's shape, before reading."""
+def check_size(shape: Sequence[int], source: str | Path, *, frames: int = 1) -> None:
+    """Refuse an empty or oversized image. ``shape`` includes its ``frames``."""
     sizes = [int(size) for size in shape]
     text = " × ".join(map(str, sizes))
     if any(size < 1 for size in sizes):
@@ -19,4 +21,18 @@ def check_size(shape: Sequence[int], source: str | Path) -> None:
         raise CestError(
             f"{source} holds {text} values, more than the limit of {MAX_VALUES:,}. "
             "Crop it, or split it by slices."
+        )
+    if frames > MAX_FRAMES:
+        raise CestError(
+            f"{source} holds {frames:,} frames, more than the limit of {MAX_FRAMES:,}. "
+            "Save each series as a file of its own, with the frames along the last axis."
+        )
+
+
+def check_header_file(path: Path) -> None:
+    """Refuse a scanner's text header that is too long to be one."""
+    if path.is_file() and path.stat().st_size > MAX_HEADER_MB * 2**20:
+        raise CestError(
+            f"{path} is larger than the limit of {MAX_HEADER_MB} MB for a header. "
+            "Export the scan again, or in parts."
         )

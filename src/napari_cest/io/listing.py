@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from napari_cest.data.errors import CestError
@@ -106,31 +107,32 @@ def _dicom_entries(images: Sequence[Image]) -> Iterator[ScanEntry]:
     in_folder: dict[Path, list[Image]] = defaultdict(list)
     for image in images:
         in_folder[image.path.parent].append(image)
-    for parent, own in in_folder.items():
+    for parent, held in in_folder.items():
         for above in (parent, *parent.parents):
-            below[above] += own
-    regrouped: dict[Path, list[Series]] = {}
+            below[above] += held
+
+    @cache
+    def within(folder: Path) -> tuple[list[Series], dict[Image, int], list[Series]]:
+        """The folder's series, whose labels depend on what else it holds; each image's index
+        among them; and those that are read without a selector."""
+        own = group_series(below[folder])
+        index_of = {image: index for index, series in enumerate(own) for image in series.images}
+        try:
+            return own, index_of, choose_series(own, folder, None)[0]
+        except CestError:
+            return own, index_of, []
+
     for group in (*joined, *([series] for series in found if series not in members)):
         folder = Path(os.path.commonpath({i.path.parent for s in group for i in s.images}))
-        # Labels depend on what else is in the folder that the source will name.
-        if folder not in regrouped:
-            regrouped[folder] = group_series(below[folder])
-        firsts = {series.first for series in group}
-        chosen = [series for series in regrouped[folder] if not firsts.isdisjoint(series.images)]
-        yield dicom_entry(chosen, folder, alone=_is_default(chosen, regrouped[folder], folder))
+        own, index_of, default = within(folder)
+        chosen = [own[index] for index in sorted({index_of[series.first] for series in group})]
+        yield dicom_entry(chosen, folder, alone=chosen == default)
 
 
 def _is_spectrum(group: Sequence[Series]) -> bool:
     """Whether these look like a series for each offset."""
     named = all(names_cest(series.first.description) for series in group)
     return named and len(group) >= MIN_SPECTRUM_FRAMES
-
-
-def _is_default(chosen: list[Series], found: list[Series], folder: Path) -> bool:
-    try:
-        return choose_series(found, folder, None)[0] == chosen
-    except CestError:
-        return False
 
 
 def _natural(text: str) -> list[str]:

@@ -12,13 +12,13 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import OffsetList, Scan
 from napari_cest.data.series import CestSeries, Note, Protocol
-from napari_cest.io.matlab import ScanWithS0
+from napari_cest.io.folders import format_of
 from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.offsets.checks import S0_PPM, given_protocol
 from napari_cest.io.offsets.read import OffsetSource, read_offsets
 from napari_cest.io.offsets.units import to_ppm
 from napari_cest.io.resample import read_map, read_mask, resample
-from napari_cest.io.scans import format_of, read_scan, split_source
+from napari_cest.io.scans import read_scan, split_source
 
 
 class MissingOffsets(CestError):
@@ -106,7 +106,7 @@ def series_from_scan(
     if found.inferred:
         text = f"Confirm the offsets: they were inferred from {found.source}."
         notes.append(Note(text, warning=True))
-    values, s0 = scan.frames, scan.s0 if isinstance(scan, ScanWithS0) else None
+    values, s0 = scan.frames, scan.s0
     if len(chosen) < len(values):
         notes.append(Note(f"Frames {format_frames(chosen)} of {len(values)} are used."))
         s0 = s0[chosen] if s0 is not None and len(s0) == len(values) else s0
@@ -173,11 +173,10 @@ def _find_beside(scan: Scan, stacked: Scan | None, path: Path, frames: str | Non
     found = offsets_beside(place, count, len(_chosen_frames(frames, count)))
     if found is None:
         variable = f" Or name their variable, as {path.name}#images,offsets."
+        variable = variable if format_of(path) == "matlab" else ""
         raise MissingOffsets(
             f"No saturation offsets were found in {path.name} or beside it. Give them (offsets) "
-            f"as a file, or as text like -300, -4:0.25:4: one for each frame ({count})."
-            + variable
-            * isinstance(scan, ScanWithS0)
+            f"as a file, or as text like -300, -4:0.25:4: one for each frame ({count}).{variable}"
         )
     return found
 

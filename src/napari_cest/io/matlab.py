@@ -4,7 +4,6 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +24,7 @@ _LISTED_VARIABLES = 20
 Variables = dict[str, np.ndarray]
 
 
-@dataclass(frozen=True, eq=False)
-class ScanWithS0(Scan):
-    """A scan whose file also holds reference images, (frame, slice, y, x)."""
-
-    s0: np.ndarray | None = None
+ScanWithS0 = Scan
 
 
 def matlab_variables(path: Path) -> dict[str, tuple[int, ...]]:
@@ -37,7 +32,7 @@ def matlab_variables(path: Path) -> dict[str, tuple[int, ...]]:
     return {name: array.shape for name, array in _read_variables(path, []).items() if array.ndim}
 
 
-def read_matlab(path: Path, selector: str | None = None) -> ScanWithS0:
+def read_matlab(path: Path, selector: str | None = None) -> Scan:
     """``selector`` names variables: ``images``, ``images,offsets`` or ``images,offsets,s0``."""
     names = [name.strip() for name in selector.split(",")] if selector else []
     variables = _read_variables(path, names)
@@ -76,7 +71,7 @@ def read_matlab(path: Path, selector: str | None = None) -> ScanWithS0:
         }
     )
     geometry = Geometry.unoriented(frames.shape[1:])
-    return ScanWithS0(frames, geometry, protocol, found, notes=tuple(notes), s0=reference)
+    return Scan(frames, geometry, protocol, found, notes=tuple(notes), s0=reference)
 
 
 def _read_variables(path: Path, wanted: list[str]) -> Variables:
@@ -86,14 +81,12 @@ def _read_variables(path: Path, wanted: list[str]) -> Variables:
     roots = {name.partition(".")[0] for name in wanted}
     try:
         with warnings.catch_warnings(action="ignore"):  # about objects, which are not needed
-            shapes = {
-                name: shape
-                for name, shape, _ in whosmat(path)
-                if not roots or name in roots or math.prod(shape) <= MAX_OFFSETS
-            }
-            check_size([max(1, sum(map(math.prod, shapes.values())))], path)
-            content = read_mat(path, variable_names=list(shapes))
-    except CestError:
+            shapes = {name: shape for name, shape, kind in whosmat(path) if kind != "sparse"}
+            counts = {name: math.prod(shape) for name, shape in shapes.items()} | _nested(path)
+            names = [n for n in shapes if not roots or n in roots or counts[n] <= MAX_OFFSETS]
+            check_size([max(1, sum(counts[name] for name in names))], path)
+            content = read_mat(path, variable_names=names)
+    except (CestError, MemoryError):
         raise
     except Exception as error:  # SciPy and h5py fail in many ways on a damaged file
         raise CestError(
@@ -104,6 +97,19 @@ def _read_variables(path: Path, wanted: list[str]) -> Variables:
         if name in variables and len(shape) > 2 and variables[name].size == math.prod(shape):
             variables[name] = variables[name].reshape(shape)
     return variables
+
+
+def _nested(path: Path) -> dict[str, int]:
+    """The values in each structure. Only version 7.3 states them; older ones end at 4 GiB."""
+    import h5py
+
+    def count(item: Any) -> int:
+        return sum(map(count, item.values())) if isinstance(item, h5py.Group) else item.size
+
+    if not h5py.is_hdf5(path):
+        return {}
+    with h5py.File(path) as file:
+        return {name: count(item) for name, item in file.items() if isinstance(item, h5py.Group)}
 
 
 def _flatten(content: dict[str, Any], prefix: str) -> Iterator[tuple[str, np.ndarray]]:
@@ -195,6 +201,7 @@ def _as_frames(array: np.ndarray, name: str, *, one_slice: bool) -> np.ndarray:
         raise CestError(f"{name} has {array.ndim} axes. Save it as (x, y, slice, offset).")
     if array.ndim == 3 and one_slice:
         array = array[:, :, None]
+    check_size(array.shape, name, frames=math.prod(array.shape[3:]))
     array = np.abs(array) if array.dtype.kind == "c" else array
     with np.errstate(over="ignore"):
         return array.reshape(*array.shape, *(1,) * (4 - array.ndim)).T.astype(np.float32, order="C")

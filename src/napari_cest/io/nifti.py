@@ -19,9 +19,14 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note
 from napari_cest.io.limits import check_size
+from napari_cest.io.offsets.checks import read_text
 
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}  # metres and microns
 _CLEARLY_THICKER = 1.9
+_DAMAGE: tuple[Any, ...] = (
+    *(OSError, EOFError, ValueError, OverflowError),
+    *(zlib.error, isal_zlib.error, ImageFileError, HeaderDataError),
+)
 
 
 def read_nifti(path: str | Path) -> Scan:
@@ -66,10 +71,7 @@ def _refusing_damage(path: Path) -> Iterator[None]:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise CestError(f"Cannot open {path}. Check the path and its permissions.") from error
-    except (
-        OSError, EOFError, ValueError, OverflowError, zlib.error, isal_zlib.error,
-        ImageFileError, HeaderDataError,
-    ) as error:  # fmt: skip
+    except _DAMAGE as error:
         raise CestError(
             f"{path} is cut short, damaged or not NIfTI. Copy or export it again."
         ) from error
@@ -89,14 +91,15 @@ def _stored_values(image: Any, path: Path) -> np.ndarray:
     values = np.empty(math.prod(image.shape), dtype)
     with (igzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
         stream.seek(image.dataobj.offset)
-        if stream.readinto(values.view(np.uint8)) < values.nbytes:
+        if stream.readinto(values.view(np.uint8).data) < values.nbytes:
             raise EOFError
         stream.read(1)  # gzip verifies its checksum only at the end, which nibabel never reaches
     return values
 
 
 def _layout(image: Any, path: Path) -> tuple[Geometry, int]:
-    check_size(image.shape, path)
+    frame_count = math.prod(image.shape[3:])
+    check_size(image.shape, path, frames=frame_count)
     if sum(size > 1 for size in image.shape[3:]) > 1:
         raise CestError(
             f"{path} has the shape {image.shape}, with several axes beyond the three of space. "
@@ -117,7 +120,7 @@ def _layout(image: Any, path: Path) -> tuple[Geometry, int]:
     geometry = Geometry(
         (shape[first], shape[y], shape[x]), affine[:, [first, y, x, 3]], oriented, (first, y, x)
     )
-    return geometry, math.prod(image.shape[3:])
+    return geometry, frame_count
 
 
 def _slice_axis(shape: tuple[int, ...], voxel_mm: np.ndarray, stated: int | None) -> int:
@@ -137,8 +140,8 @@ def _read_sidecar(path: Path) -> tuple[str, tuple[Note, ...]]:
     if not sidecar.is_file():
         return "", ()
     try:
-        content = json.loads(sidecar.read_bytes())
-    except (OSError, ValueError, RecursionError):
+        content = json.loads(read_text(sidecar))
+    except (ValueError, RecursionError):
         return "", (Note(f"{sidecar.name} is not valid JSON, so no unit was read from it.", True),)
     content = content if isinstance(content, dict) else {}
     unit = content.get("unit", content.get("Units"))

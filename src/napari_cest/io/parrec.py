@@ -1,5 +1,6 @@
 """Reading Philips PAR/REC."""
 
+import math
 import warnings
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import RelaxationSeries, Scan
 from napari_cest.data.series import Note
-from napari_cest.io.limits import check_size
+from napari_cest.io.limits import check_header_file, check_size
 
 _MAGNITUDE = 0
 
@@ -20,15 +21,20 @@ def read_parrec(path: Path, selector: str | None = None) -> Scan:
     if selector:
         raise CestError(f"{path} holds one series. Leave out #{selector}.")
     par, rec = (_partner(path, suffix) for suffix in (".par", ".rec"))
+    check_header_file(par)
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="raise", under="ignore"):
-            files = parrec.PARRECImage.make_file_map({"header": str(par), "image": str(rec)})
+        with (
+            par.open(encoding="latin-1") as text,  # nibabel would use the system's encoding
+            warnings.catch_warnings(action="ignore"),
+            np.errstate(all="raise", under="ignore"),
+        ):
+            files = parrec.PARRECImage.make_file_map({"header": text, "image": str(rec)})
             image = parrec.PARRECImage.from_file_map(
                 files, scaling="fp", strict_sort=True, mmap=False
             )
-            check_size(image.shape, par)
+            check_size(image.shape, par, frames=math.prod(image.shape[3:]))
             volumes = np.asarray(image.dataobj).reshape(*image.shape[:3], -1).T
-    except CestError:
+    except (CestError, MemoryError):
         raise
     except Exception as error:  # nibabel fails in many ways on a damaged header
         raise CestError(

@@ -1,7 +1,9 @@
 """Bringing maps, masks and labels onto another grid, by position and never by resizing."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note
+from napari_cest.io.limits import check_size
 from napari_cest.io.scans import read_scan
 
 _TOLERANCE_VOXELS = 0.01  # headers round their positions
@@ -18,6 +21,9 @@ _MUCH_FINER = 1.5
 _MAX_SAMPLES_PER_AXIS = 16
 _LABEL_TOLERANCE = 0.01
 _MAX_LABEL = 255
+_VOXELS_AT_ONCE = 2**15
+
+Samples = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 def resample(
@@ -36,8 +42,19 @@ def resample(
     if _same_grid(source, target):
         return array
     frames = array.reshape(-1, *source.shape)
-    samples = _samples(source, target)
-    result, covered = (_vote if labels else _average)(frames, samples, int(np.prod(target.shape)))
+    check_size((len(frames), *target.shape), f"{name}, on the scan's grid,")
+    if labels:
+        combine = partial(_vote, frames, np.unique(frames))
+    elif (known := np.isfinite(frames)).all():
+        combine = partial(_average, frames, None)
+    else:
+        combine = partial(_average, np.where(known, frames, 0), known.astype(np.float32))
+    size = math.prod(target.shape)
+    result, covered = np.empty((len(frames), size), frames.dtype), np.empty(size, bool)
+    for start in range(0, size, _VOXELS_AT_ONCE):
+        voxels = range(start, min(start + _VOXELS_AT_ONCE, size))
+        part = slice(start, voxels.stop)
+        result[:, part], covered[part] = combine(_samples(source, target, voxels), len(voxels))
     if not covered.any():
         raise CestError(
             f"{name} does not overlap the scan: their headers put them in different places. "
@@ -62,7 +79,10 @@ def read_labels(source: str | Path, onto: Geometry) -> tuple[np.ndarray, tuple[N
         raise CestError(
             f"{name} holds the label {numbers.max():g}. Number the regions from 1 to {_MAX_LABEL}."
         )
-    return _regions_onto(numbers.astype(np.uint8), scan, onto, name)
+    labels, notes = _regions_onto(numbers.astype(np.uint8), scan, onto, name)
+    if not numbers.any():
+        notes += (Note(f"{name} marks no region: it is 0 or NaN everywhere.", warning=True),)
+    return labels, notes
 
 
 def read_mask(source: str | Path, onto: Geometry) -> tuple[np.ndarray, tuple[Note, ...]]:
@@ -138,12 +158,13 @@ def _same_grid(source: Geometry, target: Geometry) -> bool:
     return source.shape == target.shape and bool(np.abs(moved).max() < _TOLERANCE_VOXELS)
 
 
-def _samples(source: Geometry, target: Geometry) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each sampling point within a target voxel, nearest its centre first: the target
-    voxels for which it lies in the source, and its source coordinates there, (3, voxel)."""
+def _samples(source: Geometry, target: Geometry, voxels: range) -> Samples:
+    """For each sampling point within a target voxel, nearest its centre first: those of
+    ``voxels`` for which it lies in the source, and its source coordinates there, (3, voxel)."""
     matrix = np.linalg.solve(source.affine, target.affine)
     linear = matrix[:3, :3]
-    centres = linear @ np.indices(target.shape).reshape(3, -1) + matrix[:3, 3:]
+    indices = np.unravel_index(np.arange(voxels.start, voxels.stop), target.shape)
+    centres = linear @ indices + matrix[:3, 3:]
     spans = np.linalg.norm(linear, axis=0)
     counts = np.where(spans < _MUCH_FINER, 1, np.ceil(spans - _TOLERANCE_VOXELS))
     steps = [(np.arange(n) + 0.5) / n - 0.5 for n in counts.clip(max=_MAX_SAMPLES_PER_AXIS)]
@@ -156,16 +177,14 @@ def _samples(source: Geometry, target: Geometry) -> Iterator[tuple[np.ndarray, n
 
 
 def _average(
-    frames: np.ndarray, samples: Iterator[tuple[np.ndarray, np.ndarray]], size: int
+    filled: np.ndarray, known: np.ndarray | None, samples: Samples, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    known = np.isfinite(frames)
-    filled, known_weight = np.where(known, frames, 0), known.astype(np.float32)
-    complete = known.all()
-    total, weight = np.zeros((2, len(frames), size))
+    """``filled`` is 0 where ``known`` is. Without ``known``, every value is."""
+    total, weight = np.zeros((2, len(filled), size))
     count = np.zeros(size)
     for inside, points in samples:
         total[:, inside] += _interpolate(filled, points)
-        weight[:, inside] += 1.0 if complete else _interpolate(known_weight, points)
+        weight[:, inside] += 1.0 if known is None else _interpolate(known, points)
         count[inside] += 1
     result = np.full(total.shape, np.nan, np.float32)
     # A voxel that is mostly unknown stays unknown, so that maps do not grow at their edges.
@@ -183,16 +202,16 @@ def _interpolate(frames: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _vote(
-    frames: np.ndarray, samples: Iterator[tuple[np.ndarray, np.ndarray]], size: int
+    frames: np.ndarray, labels: np.ndarray, samples: Samples, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    labels = np.unique(frames)
-    votes = np.zeros((len(labels), len(frames), size), np.uint16)
+    """``labels`` are the distinct values of ``frames``, ascending."""
+    votes = np.zeros((len(frames), size, len(labels)), np.uint16)
     covered = np.zeros(size, bool)
     for inside, points in samples:
         choice = np.searchsorted(labels, frames[:, *np.floor(points + 0.5).astype(int)])
         # The first sample is the nearest to the centre, and breaks ties.
-        votes[choice, np.arange(len(frames))[:, None], inside] += 2 + (~covered[inside]).view("u1")
+        votes[np.arange(len(frames))[:, None], inside, choice] += 2 + (~covered[inside]).view("u1")
         covered[inside] = True
-    result = labels[votes.argmax(axis=0)]
+    result = labels[votes.argmax(axis=-1)]
     result[:, ~covered] = 0
     return result, covered

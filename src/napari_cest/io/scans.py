@@ -29,6 +29,10 @@ def read_scan(source: str | Path, *, progress: Progress = no_progress) -> Scan:
             f"Cannot read {error.filename or path}: {error.strerror or error}. "
             "Check the path and its permissions."
         ) from error
+    except MemoryError:
+        raise CestError(
+            f"{path} does not fit in the free memory. Close other programs, or crop it."
+        ) from None
     progress(1.0)
     return scan
 

@@ -10,13 +10,14 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 from napari_cest.data.errors import CestError
 
 MAX_ROWS = 10_000
 _MAX_COLUMNS = 200
 _MAX_BYTES = 2**23
+_MAX_UNPACKED_BYTES = 2**27
 _FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
 
@@ -32,7 +33,9 @@ def read_table(path: Path, *, required: Collection[str]) -> dict[int, dict[str, 
     """
     try:
         if path.stat().st_size > _MAX_BYTES:
-            raise CestError(f"{path.name} is larger than 8 MB. Choose the right table.")
+            raise CestError(
+                f"{path.name} is larger than the limit of 8 MB. Choose the right table."
+            )
         is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
         for grid in _sheets(path) if is_workbook else _split_each_way(path):
             for index, cells in enumerate(grid):
@@ -93,10 +96,17 @@ def _sheets(path: Path) -> list[list[list[str]]]:
         return "" if value is None else f"{value:.15g}" if type(value) is float else str(value)
 
     try:
+        with ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
+                raise CestError(
+                    f"{path.name} unpacks to more than the limit of 128 MB. Save the table as CSV."
+                )
         return [
             [list(map(text, *rows)) for rows in zip(*sheets, strict=True)]
             for sheets in zip(cells(computed=True), cells(computed=False), strict=True)
         ]
+    except CestError:
+        raise
     except (BadZipFile, KeyError, ValueError, SyntaxError, TypeError):
         raise CestError(f"{path.name} is damaged or not XLSX. Save it again.") from None
 

@@ -1,12 +1,14 @@
 """Recipes as TOML. Paths in the file are relative to it, so a folder can be moved whole."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.data.tomlfile import read_versioned_toml
 from napari_cest.io.scans import split_source
@@ -40,6 +42,10 @@ def recipe_toml(recipe: Recipe, folder: Path) -> str:
         path = path.parent.resolve() / path.name
         if path.drive == folder.resolve().drive:
             path = Path(os.path.relpath(path, folder.resolve()))
+        if re.search("[\ud800-\udfff]", str(path)):  # how Python holds bytes that are not UTF-8
+            raise CestError(
+                f"A recipe cannot hold the path {str(path)!a}, as it is not UTF-8. Rename it."
+            )
         return path.as_posix() + (f"#{selector}" if selector else "")
 
     settings = _with_paths(recipe, relative).model_dump(mode="json", exclude_none=True)

@@ -82,12 +82,12 @@ def _regions(
     """Each region's name, the indices of its masked voxels, and how many lie outside."""
     _require_shape(labels, mask.shape, "the mask")
     # The only pass over the whole volume; it is fastest on booleans.
-    painted = np.unravel_index(np.flatnonzero(labels > 0), labels.shape)
-    numbers, masked = labels[painted], mask[painted].astype(bool)
-    for label in np.unique(numbers).tolist():
-        own = numbers == label
-        inside = tuple(axis[own & masked] for axis in painted)
-        yield roi_name(label), inside, int(own.sum()) - len(inside[0])
+    painted = np.flatnonzero(labels > 0)
+    painted = painted[np.argsort(labels.flat[painted], kind="stable")]
+    numbers, starts = np.unique(labels.flat[painted], return_index=True)
+    for label, own in zip(numbers.tolist(), np.split(painted, starts)[1:], strict=True):
+        inside = own[mask.flat[own].astype(bool)]
+        yield roi_name(label), np.unravel_index(inside, labels.shape), len(own) - len(inside)
 
 
 def _moments(values: np.ndarray) -> tuple[int, float, float]:

@@ -321,3 +321,12 @@ def test_progress_rises_and_can_cancel(tmp_path):
     assert seen == sorted(seen) and seen[-1] == 1
     with pytest.raises(Cancelled):
         read_scan(tmp_path, progress=cancel)
+
+
+def test_recovery_times_come_from_a_list_that_fits(tmp_path):
+    save(tmp_path, classic(VALUES))
+    (tmp_path / "TREC.txt").write_bytes(b"100\r\n500\r\n1000\r\n4000\r\n")
+    relaxation = read_scan(tmp_path).relaxation
+    assert (relaxation.method, relaxation.values.tolist()) == ("saturation", [0.1, 0.5, 1, 4])
+    (tmp_path / "TREC.txt").write_bytes(b"100\r\n500\r\n1000\r\n")
+    assert read_scan(tmp_path).relaxation is None

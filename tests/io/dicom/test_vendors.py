@@ -130,3 +130,11 @@ def test_truncated_compressed_file_is_refused(real_data, tmp_path, series):
     file.write_bytes(file.read_bytes()[:-5000])
     with pytest.raises(CestError, match=re.escape(file.name)):
         read_scan(tmp_path / "in")
+
+
+def test_the_sequence_file_that_the_header_names_gives_the_offsets(real_data, tmp_path):
+    writable_copy(real_data / "siemens-phantom/wasabi", tmp_path / "7")
+    sequence = (real_data / "siemens-phantom/wasabi.seq").read_bytes()
+    (tmp_path / "20230131_WASABI_3T_001.seq").write_bytes(sequence)
+    offsets = read_scan(tmp_path / "7").offsets
+    assert (offsets.source, offsets.inferred) == ("20230131_WASABI_3T_001.seq", False)

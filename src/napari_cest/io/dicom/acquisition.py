@@ -1,5 +1,6 @@
 """The protocol and the saturation offsets, from wherever each vendor keeps them."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,8 @@ from napari_cest.io.dicom.siemens import announced_counts, protocol_text
 from napari_cest.io.dicom.stack import Stack
 from napari_cest.io.folders import bruker_scan_of
 from napari_cest.io.offsets.bruker import bruker_offsets
-from napari_cest.io.offsets.siemens import siemens_offsets, siemens_protocol
+from napari_cest.io.offsets.pulseq import pulseq_offsets
+from napari_cest.io.offsets.siemens import pulseq_file_name, siemens_offsets, siemens_protocol
 
 _PLAUSIBLE_MHZ = (1.0, 1300.0)
 
@@ -39,6 +41,10 @@ def _offsets(stack: Stack, text: str) -> OffsetList | None:
     # The list in one series' header says nothing of the series joined to it.
     if len({image.identity.number for image in stack.frames}) > 1:
         return None
+    if name := pulseq_file_name(text):
+        files = (folder / name for folder in first.path.absolute().parents[:2])
+        if file := next(filter(os.path.isfile, files), None):
+            return pulseq_offsets(file)
     if text:
         # A list generated for fewer frames than were planned would have the wrong steps.
         return siemens_offsets(text, max(len(stack.frames), announced_counts(text)[1]))

@@ -11,7 +11,7 @@ from napari_cest.io.dicom.acquisition import read_acquisition
 from napari_cest.io.dicom.gaps import EXPORT_AGAIN, check_announced, check_start
 from napari_cest.io.dicom.headers import Headers, read_headers
 from napari_cest.io.dicom.pixels import read_pixels
-from napari_cest.io.dicom.relaxation import relaxation_of
+from napari_cest.io.dicom.relaxation import listed_recovery, relaxation_of
 from napari_cest.io.dicom.series import Series, choose_series, group_series, selector_of
 from napari_cest.io.dicom.siemens import announced_counts, protocol_text
 from napari_cest.io.dicom.stack import Stack, stack_series
@@ -41,17 +41,18 @@ def read_dicom(
     name = f"Series {selector_of(chosen)} of {folder}"
     _refuse_damage(chosen, headers)
     stack = stack_series(chosen, name)
-    check_size((len(stack.frames), *stack.geometry.shape), name)
+    check_size((len(stack.frames), *stack.geometry.shape), name, frames=len(stack.frames))
     notes += _count_notes(stack, headers, name) + _header_notes(stack, name)
     protocol, offsets, protocol_notes = read_acquisition(stack)
+    relaxation, relaxation_notes = _relaxation(stack)
     return Scan(
         read_pixels(stack, lambda fraction: progress(0.5 + fraction / 2)),
         stack.geometry,
         protocol,
         offsets,
-        _relaxation(stack),
+        relaxation,
         stack.frames[0].unit,
-        (*notes, *protocol_notes),
+        (*notes, *protocol_notes, *relaxation_notes),
     )
 
 
@@ -122,6 +123,8 @@ def _header_notes(stack: Stack, name: str) -> list[Note]:
     return notes
 
 
-def _relaxation(stack: Stack) -> RelaxationSeries | None:
+def _relaxation(stack: Stack) -> tuple[RelaxationSeries | None, list[Note]]:
     timings = {tuple(image.inversion_ms for image in column) for column in stack.slices}
-    return relaxation_of(stack.frames) if len(timings) == 1 else None
+    if len(timings) == 1 and (stated := relaxation_of(stack.frames)):
+        return stated, []
+    return listed_recovery(stack.frames)

@@ -74,13 +74,14 @@ def choose_series(
     """The series that ``selector`` names or, without one, the only sensible choice."""
     if selector:
         return _selected(found, folder, selector), []
-    best = [series for series in found if series.rank == min(other.rank for other in found)]
+    best_rank = min(series.rank for series in found)
+    best = [series for series in found if series.rank == best_rank]
     notes = []
     if len(best) > 1:
         if volume_sets(best) != [best] or not is_t1_set(best):
             raise CestError(_ambiguity(best, folder))
         notes.append(Note(f"Series {selector_of(best)} were joined as one T1 measurement."))
-    if others := [series for series in found if series not in best]:
+    if others := [series for series in found if series.rank > best_rank]:
         kinds = ", ".join(dict.fromkeys(series.first.identity.kind for series in others))
         notes.append(Note(f"The {best[0].first.identity.kind} images were read, not: {kinds}."))
     return best, notes

@@ -14,6 +14,7 @@ from napari_cest.io.dicom.headers import Image
 from napari_cest.io.dicom.tags import HEADER_TAGS, Tags, quietly, read_dataset
 
 _SAME_PLACE_MM = 0.1
+_MAX_TILES = 1024
 
 
 def protocol_text(image: Image) -> str:
@@ -79,7 +80,7 @@ def _mosaic_header(path: Path) -> tuple[int, np.ndarray]:
                 *Tags(read_dataset(path, HEADER_TAGS)).values("SiemensImageHeader")
             )
         count, normal = csareader.get_n_mosaic(header), csareader.get_slice_normal(header)
-        if count >= 1 and abs(np.linalg.norm(normal) - 1) < 0.01:
+        if 1 <= count <= _MAX_TILES and abs(np.linalg.norm(normal) - 1) < 0.01:
             return count, normal
     except Exception:  # nibabel raises many kinds on a header that is absent or damaged
         pass

@@ -9,6 +9,7 @@ from brukerapi.jcampdx import JCAMPDX
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.data.series import Protocol
+from napari_cest.io.limits import check_header_file
 from napari_cest.io.offsets.checks import MAX_OFFSETS, header_protocol, offset_array
 
 # In order of trust. Readers disagree on the unit of Fp_SatOffset, so its values must tell.
@@ -30,6 +31,7 @@ class Parameters:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        check_header_file(path)
         try:
             self._file = JCAMPDX(path) if path.is_file() else {}
         except Exception as error:  # brukerapi's errors have no common base

@@ -7,8 +7,9 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Protocol
+from napari_cest.io.limits import MAX_FRAMES
 
-MAX_OFFSETS = 10_000
+MAX_OFFSETS = MAX_FRAMES
 MAX_FILE_MB = 16
 S0_PPM = -300.0
 """The label of an unsaturated frame that its source leaves without one."""
@@ -32,13 +33,17 @@ def read_text(path: Path, *, start_only: bool = False) -> str:
     if "\0" in text:
         raise CestError(f"{path.name} is binary or UTF-16. Save it as UTF-8 text or CSV.")
     if len(text) > limit and not start_only:
-        raise CestError(f"{path.name} is larger than {MAX_FILE_MB} MB. Choose the right file.")
+        raise CestError(
+            f"{path.name} is larger than the limit of {MAX_FILE_MB} MB. Choose the right file."
+        )
     return text
 
 
 def check_count(count: float, source: str) -> None:
     if count > MAX_OFFSETS:
-        raise CestError(f"{source}: more than {MAX_OFFSETS} offsets. Give one for each frame.")
+        raise CestError(
+            f"{source}: more than the limit of {MAX_OFFSETS:,} offsets. Give one for each frame."
+        )
 
 
 def offset_array(values: Any, source: str) -> np.ndarray:

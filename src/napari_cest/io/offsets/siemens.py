@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -90,6 +90,12 @@ def siemens_offsets(ascconv_text: str, frame_count: int) -> OffsetList | None:
     if offsets is None:
         return None
     return replace(offsets, protocol=siemens_protocol(ascconv_text))
+
+
+def pulseq_file_name(ascconv_text: str) -> str | None:
+    """The ``.seq`` file that the Pulseq-CEST hybrid sequence played."""
+    found = re.match(r"[^,]+\.seq(?=,|$)", _Ascconv(ascconv_text).free_text)
+    return PureWindowsPath(found[0]).name if found else None
 
 
 def _listed(ascconv: _Ascconv) -> OffsetList | None:

@@ -11,6 +11,7 @@ from napari_cest.io.offsets.checks import check_count, offset_array
 from napari_cest.io.offsets.table import UNIT, Table, parse_number, parse_table
 
 OFFSET_NAME = re.compile(r"offs|freq|ppm|(?<![a-z])hz|Δω", re.IGNORECASE)
+_COUNTER_NAME = re.compile(r"(frame|index|image|volume|n[or]?)(?![a-z])", re.IGNORECASE)
 
 
 def parse_offsets(text: str, source: str, *, file_stem: str = "") -> OffsetList:
@@ -70,6 +71,8 @@ def _offset_column(table: Table, source: str) -> int | None:
     """The column that holds the offsets, or ``None`` where they run along the rows."""
     widths = [len(row) for row in table.rows]
     if max(widths) == 1:
+        if counts_rows(table) and any(map(_COUNTER_NAME.match, table.names)):
+            raise CestError(f"{source} only numbers the frames. Fill in a column of offsets.")
         return 0
     has_ranges = any(":" in cell for row in table.rows for cell in row)
     if len(widths) == 1 or (has_ranges and not table.names):

@@ -1,4 +1,4 @@
-"""Tell ppm from Hz, and convert."""
+"""Tell ppm from Hz and seconds from milliseconds, and convert."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.data.series import Note
 
 _LABELS = {"ppm": "ppm", "hz": "Hz"}
+_LONGEST_TIME_S = 60  # a longer time must be in ms
 
 
 def sampled_sizes(values: np.ndarray) -> np.ndarray:
@@ -30,6 +31,11 @@ def plausible_unit(values: np.ndarray) -> OffsetUnit | None:
     if median > 20 and sizes[-1] > 100:
         return "hz"
     return None
+
+
+def times_in_seconds(times: np.ndarray) -> tuple[np.ndarray, str]:
+    """The times of a T1 series, and the unit that they came in."""
+    return (times / 1000, "ms") if times.max() > _LONGEST_TIME_S else (times, "s")
 
 
 def to_ppm(
