@@ -13,7 +13,9 @@ _PLAUSIBLE = 0.3, 2.0
 def relative_b1_from_values(values: np.ndarray, mask: np.ndarray) -> Map:
     """A relative B1 map, given as a fraction or in percent of the nominal B1."""
     values = np.where(mask & np.isfinite(values) & (values > 0), values, np.nan).astype(np.float32)
-    median = np.nan if np.isnan(values).all() else float(np.nanmedian(values))
+    if np.isnan(values).all():
+        raise CestError("The B1 map has no positive value inside the mask. Check the file.")
+    median = float(np.nanmedian(values))
     for unit, scale in (("a fraction", 1), ("percent", 100)):
         if _PLAUSIBLE[0] < median / scale < _PLAUSIBLE[1]:
             note = Note(f"Read the B1 map as {unit} of the nominal B1 (median {median:.3g}).")
@@ -43,7 +45,10 @@ def correct_b1(scans: Sequence[CestSeries], relative_b1: Map) -> tuple[CestSerie
         if scan.values.shape != first.values.shape or not np.allclose(
             scan.offsets_ppm, first.offsets_ppm, atol=0.01
         ):
-            raise CestError("The scans for B1 correction must share their offsets and grid.")
+            raise CestError(
+                "The scans for B1 correction must share their offsets and grid. Give scans of "
+                "one protocol (b1_scans)."
+            )
 
     b1 = relative_b1.values[first.inside]
     # The nominal power at which this voxel would have received the target.

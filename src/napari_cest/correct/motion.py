@@ -112,6 +112,7 @@ def _measure(
         # The margin takes in the outline, which says most about motion.
         usable &= binary_dilation(series.mask, _IN_PLANE_NEIGHBOURS, iterations=5)
     early = _filled(frames[np.argmax(levels > levels.max() / 2)], blank)
+    early = early.clip(max=np.percentile(early, 99.9, method="lower"))  # a spike is no body
     body = ~blank & (early >= early[~blank].mean(dtype=float) - 1e-6 * np.abs(early).max())
     space = RigidSpace(body, series.geometry.voxel_mm, ALL_AXES if is_volume else IN_PLANE)
     poses, errors = np.zeros((len(frames), 6)), np.zeros((len(frames), len(space.free)))

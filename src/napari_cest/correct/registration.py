@@ -82,7 +82,7 @@ class Target:
         self, reference: np.ndarray, usable: np.ndarray, space: RigidSpace, blur: float, degree: int
     ) -> None:
         self.space, self.blur = space, blur
-        image = space.blur(reference, blur)
+        image = space.blur(reference / (np.abs(reference).max() or 1), blur)
         slopes = np.array(
             [np.gradient(image, axis=a) if n > 1 else 0 * image for a, n in enumerate(image.shape)]
         )

@@ -11,11 +11,10 @@ from napari_cest.data.progress import Progress
 from napari_cest.data.scan import RelaxationSeries, Scan
 from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.io.offsets import read_offsets
+from napari_cest.io.offsets.units import times_in_seconds
 from napari_cest.io.resample import grid_notes, resample
 from napari_cest.io.scans import read_scan
 from napari_cest.quantify.t1 import fit_t1, t1_from_map
-
-_LONGEST_TIME_S = 60  # a longer time must be in ms
 
 
 def read_t1(
@@ -49,6 +48,8 @@ def read_t1(
             t1 = fit_t1(scan.frames, relaxation, mask, relative_b1=b1, progress=progress)
             values = resample(t1.values, scan.geometry, z.geometry, name=name)
             t1 = replace(t1, values=np.where(z.inside, values, np.nan), notes=(*stated, *t1.notes))
+            if np.isnan(t1.values).all():
+                raise CestError("No voxel in the mask gives a T1. Check the series and its times.")
     except CestError as refusal:
         raise CestError(f"{name}: {refusal}") from None
     return replace(t1, notes=(*notes, *t1.notes))
@@ -66,8 +67,7 @@ def _relaxation(
             "of series (t1_method) and its times or angles (t1_times)."
         )
     if times and kind != "flip-angle":
-        in_ms = values.max() > _LONGEST_TIME_S
-        values = values / 1000 if in_ms else values
-        notes.append(Note(f"Read the T1 times as {'ms' if in_ms else 's'}."))
+        values, unit = times_in_seconds(values)
+        notes.append(Note(f"Read the T1 times as {unit}."))
     tr_s = tr_ms / 1000 if tr_ms else header.tr_s if header else None
     return RelaxationSeries(kind, values, tr_s), notes  # type: ignore[arg-type]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_cest.correct.normalize import far_frames
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
@@ -25,7 +26,6 @@ from napari_cest.simulate.phantom import Phantom
 from napari_cest.simulate.phantoms import TumourPhantom, tumour_phantom
 from napari_cest.simulate.pulses import CONTINUOUS, PulseTrain
 
-_S0_FROM_PPM = 150.0  # a reader takes frames this far out for S0
 _RAT_BRAINS = ("tumour", "amide-levels")
 _PHANTOMS: dict[str, Callable[..., Phantom]] = {
     "tumour": tumour_phantom,
@@ -100,10 +100,10 @@ def _acquisition(options: SimulationOptions) -> Acquisition:
         offsets_ppm, notes = to_ppm(read_offsets(options.offsets), unit=None, mhz=mhz)
         if doubts := [note.text for note in notes if note.warning]:
             raise CestError(doubts[0])
-        if (farthest := abs(offsets_ppm).max()) >= _S0_FROM_PPM:
+        if far_frames(offsets_ppm, surely=True):
             raise CestError(
-                f"A frame {farthest:g} ppm from water is an S0 frame, and the phantom adds its "
-                f"own. Keep the offsets inside ±{_S0_FROM_PPM:g} ppm."
+                f"A frame {abs(offsets_ppm).max():g} ppm from water is an S0 frame, and the "
+                "phantom adds its own. Leave it out."
             )
     b1_ut, tsat_s = options.b1_ut or own.b1_ut, options.tsat_s or own.tsat_s
     return Acquisition(offsets_ppm, mhz, b1_ut, tsat_s, _pulses(options, own.pulses))

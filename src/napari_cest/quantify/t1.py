@@ -20,6 +20,7 @@ from napari_cest.solver.least_squares import (
 
 _T1_RANGE_S = 0.01, 20.0
 _TYPICAL_T1_S = 0.05, 10.0  # a map's median; a thousandfold apart, s and ms cannot overlap
+_WORST_RESIDUAL = 0.1  # of the peak signal
 _R1_GRID = 1 / np.geomspace(*_T1_RANGE_S, 48)
 _R1_BOUNDS = _R1_GRID.min(), _R1_GRID.max()
 _FORMULAS = {
@@ -37,11 +38,18 @@ def t1_from_map(values: np.ndarray, mask: np.ndarray, *, rate: bool = False) -> 
     if np.isnan(given).all():
         raise CestError(f"The {name} map has no positive value inside the mask. Check the file.")
     median = float(np.nanmedian(given))
-    times, typical = (1 / given, 1 / median) if rate else (given, median)
+    times, typical = (1 / given.astype(float), 1 / median) if rate else (given, median)
     for unit, per_second in (("s", 1), ("ms", 1000)):
         if _TYPICAL_T1_S[0] <= typical / per_second <= _TYPICAL_T1_S[1]:
-            note = Note(f"Read the {name} map as {'1/' * rate}{unit} (median {median:.4g}).")
-            return Map(times / per_second, "T1", "s", "1/R1" if rate else "as given", (note,))
+            notes = [Note(f"Read the {name} map as {'1/' * rate}{unit} (median {median:.4g}).")]
+            t1_s = times / per_second
+            # One failed voxel with a T1 near 0 would outweigh a whole region's AREX.
+            wild = (t1_s < _T1_RANGE_S[0]) | (t1_s > _T1_RANGE_S[1])
+            if wild.any():
+                limits = "{:g} to {:g} s".format(*_T1_RANGE_S)
+                notes.append(Note(f"Voxels with a T1 outside {limits} are NaN: {wild.sum():,}."))
+            t1_s = np.where(wild, np.nan, t1_s).astype(np.float32)
+            return Map(t1_s, "T1", "s", "1/R1" if rate else "as given", tuple(notes))
     units = "1/s nor 1/ms" if rate else "s nor ms"
     raise CestError(
         f"The {name} map's median is {median:.4g}, which is plausible in neither {units}. "
@@ -97,7 +105,10 @@ def fit_t1(
         )
     needed = 3 if method in ("inversion", "look-locker") else 2
     if len(np.unique(relaxation.values)) < needed or np.min(relaxation.values) < 0:
-        raise CestError(f"This T1 fit needs at least {needed} different, positive times or angles.")
+        raise CestError(
+            f"This T1 fit needs at least {needed} different, positive times or angles. "
+            "Check the list (t1_times)."
+        )
 
     order = np.argsort(relaxation.values)
     x, signal = np.asarray(relaxation.values)[order], np.abs(frames[:, mask][order])
@@ -108,32 +119,38 @@ def fit_t1(
         if relative_b1 is None:
             notes.append(Note("Without a B1 map, a 10 % error in B1 is 20 % in T1.", warning=True))
         b1 = np.ones(signal.shape[1]) if relative_b1 is None else relative_b1[mask]
-        t1_s = _fit_flip_angles(x, signal, relaxation.tr_s, b1, progress)
+        t1_s, rmse = _fit_flip_angles(x, signal, relaxation.tr_s, b1, progress)
     else:
-        t1_s = _fit_recovery(x, signal, method, progress)
+        t1_s, rmse = _fit_recovery(x, signal, method, progress)
+    found = (t1_s > _T1_RANGE_S[0]) & (t1_s < 0.99 * _T1_RANGE_S[1])
+    if found.any() and (residual := np.median(rmse[found])) > _WORST_RESIDUAL:
+        text = f"The T1 fit misses a typical voxel's frames by {residual:.0%} of their peak."
+        notes.append(Note(f"{text} Check the kind of series and its times.", warning=True))
     values = np.full(mask.shape, np.nan, np.float32)
-    values[mask] = np.where((t1_s > _T1_RANGE_S[0]) & (t1_s < 0.99 * _T1_RANGE_S[1]), t1_s, np.nan)
+    values[mask] = np.where(found, t1_s, np.nan)
     return Map(values, "T1", "s", _FORMULAS[method], tuple(notes))
 
 
 def _fit_recovery(
     times_s: np.ndarray, signal: np.ndarray, method: str, progress: Progress
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
+    """T1 in seconds, and the RMS residual."""
     fit = partial(_fit_from_grid, recovery, times_s, progress=progress)
     if method == "saturation":
         solution = fit(signal, [1.0], _R1_GRID, (0, 1, _R1_BOUNDS[0]), (100, 1, _R1_BOUNDS[1]))
-        return 1 / solution.parameters[2]
+        return 1 / solution.parameters[2], solution.rmse
     # Magnitudes hide the sign, and the darkest point may lie on either side of the null.
     position = np.arange(len(times_s))[:, None] - np.nan_to_num(signal).argmin(axis=0)
     depths = [1.6, 2.0] if method == "inversion" else [2.0, 3.0, 5.0]
     bounds = (0, 0.5, _R1_BOUNDS[0]), (10, 3 if method == "inversion" else 20, _R1_BOUNDS[1])
-    _, depth, rate = best_solution(
+    best = best_solution(
         [
             fit(np.where(position < last, -signal, signal), depths, _R1_GRID, *bounds)
             for last in (0, 1)
         ]
-    ).parameters
-    return (1 if method == "inversion" else depth - 1) / rate
+    )
+    _, depth, rate = best.parameters
+    return (1 if method == "inversion" else depth - 1) / rate, best.rmse
 
 
 def _fit_flip_angles(
@@ -142,7 +159,7 @@ def _fit_flip_angles(
     tr_s: float | None,
     relative_b1: np.ndarray,
     progress: Progress,
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     if not tr_s:
         raise CestError("A variable flip angle series needs its repetition time (t1_tr).")
     log_ratios = -np.log(np.expm1(np.minimum(tr_s * _R1_GRID, 20)))
@@ -157,7 +174,7 @@ def _fit_flip_angles(
         held=relative_b1,
         progress=progress,
     )
-    return tr_s / np.log1p(np.exp(-solution.parameters[1]))
+    return tr_s / np.log1p(np.exp(-solution.parameters[1])), solution.rmse
 
 
 def _fit_from_grid(
