@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -16,7 +17,7 @@ from napari_cest.denoisers.nlmced import NlmcedOptions, diffusion_term, nlmced
 from napari_cest.denoisers.spectra import Spectra
 from napari_cest.simulate.acquisition import Acquisition
 from napari_cest.simulate.noise import Noise
-from napari_cest.simulate.paper_phantoms import amide_phantom, body_phantom
+from napari_cest.simulate.paper_phantoms import amide_phantom, body_phantom, shapes_phantom
 
 METHODS = {
     "mlsvd": (mlsvd, MlsvdOptions),
@@ -71,6 +72,18 @@ def test_any_mask_gives_sane_values_or_a_refusal(name, offsets, shape, share, se
         assert result.shape == values.shape
         assert result.dtype == np.float32
         assert np.mean((result - 0.6) ** 2) <= 1.05 * np.mean((values - 0.6) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "draw", "count"),
+    [("mlsvd", partial(body_phantom, "head"), 6), ("nlmced", shapes_phantom, 27)],
+)
+def test_the_error_is_halved_with_few_offsets_or_unlike_neighbours(name, draw, count):
+    acquisition = Acquisition(np.linspace(-4, 4, count), 128, 1.5, 2)
+    phantom = draw(size=40, acquisition=acquisition, noise=Noise(0.02), seed=1)
+    noisy, truth = phantom.noisy.spectra(), phantom.truth.spectra()
+    after = np.mean((run(name, noisy, phantom.mask).values - truth) ** 2)
+    assert after < 0.5 * np.mean((noisy - truth) ** 2)
 
 
 def test_mlsvd_finds_the_ranks_of_a_tensor():

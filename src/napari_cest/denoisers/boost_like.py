@@ -5,7 +5,6 @@ from numba import njit
 
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
-from napari_cest.denoisers.components import estimate_noise_sd, principal_components
 from napari_cest.denoisers.neighbourhoods import (
     average_patches,
     covering_centres,
@@ -13,8 +12,8 @@ from napari_cest.denoisers.neighbourhoods import (
     square_windows,
 )
 from napari_cest.denoisers.noise_floor import is_magnitude_noise, remove_noise_floor
-from napari_cest.denoisers.noise_model import NOISELESS_SD
-from napari_cest.denoisers.pca import refuse_excess_components
+from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone
+from napari_cest.denoisers.noise_rank import decompose
 from napari_cest.denoisers.spectra import Estimate, Spectra
 
 CITATION = "After Chen et al., NMR in Biomedicine, doi:10.1002/nbm.5027"
@@ -40,12 +39,10 @@ class BoostOptions(Options):
 
 def boost_like(spectra: Spectra, options: BoostOptions, progress: Progress) -> Estimate:
     """Alternate between low-rank groups of patches and a smooth spectral basis."""
-    values, offset_count = spectra.values, len(spectra.values)
-    refuse_excess_components(options.components, offset_count)
-    components = principal_components(values)
-    noise_sd = estimate_noise_sd(spectra, components)
+    components, noise_sd = decompose(spectra, options.components)
     if noise_sd < NOISELESS_SD:
-        return Estimate(values, noise_sd, "found no noise to remove")
+        return left_alone(spectra, noise_sd)
+    values, offset_count = spectra.values, len(spectra.values)
     kept = options.components or max(_MIN_COMPONENTS, components.signal_rank + 2)
     kept = min(kept, *values.shape)
     negative_count = int((values < 0).sum())

@@ -9,8 +9,8 @@ import numpy as np
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
 from napari_cest.data.series import Note
-from napari_cest.denoisers.components import estimate_noise_sd, principal_components
-from napari_cest.denoisers.noise_model import NOISELESS_SD, measure_noise
+from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone, measure_noise
+from napari_cest.denoisers.noise_rank import decompose
 from napari_cest.denoisers.safeguard import restore_signal
 from napari_cest.denoisers.spectra import Estimate, Spectra
 
@@ -48,10 +48,9 @@ def run_network(
     """Run ``predict`` with weights that were trained for this scan."""
     from napari_cest.networks.selection import select_network
 
-    components = principal_components(spectra.values)
-    noise_sd = estimate_noise_sd(spectra, components)
+    components, noise_sd = decompose(spectra)
     if noise_sd < NOISELESS_SD:
-        return Estimate(spectra.values, noise_sd, "found no noise to remove")
+        return left_alone(spectra, noise_sd)
     adapted = 0.0
 
     def adapting(done: float) -> None:

@@ -6,9 +6,8 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
 from napari_cest.data.series import Note
-from napari_cest.denoisers.components import estimate_noise_sd, principal_components
 from napari_cest.denoisers.neighbourhoods import average_patches, covering_centres, nearest_finder
-from napari_cest.denoisers.noise_rank import FEW_OFFSETS
+from napari_cest.denoisers.noise_rank import FEW_OFFSETS, decompose
 from napari_cest.denoisers.spectra import Estimate, Spectra
 
 CITATION = "Veraart et al. 2016, NeuroImage 142:394; Olesen et al. 2023, MRM 89:1160"
@@ -41,7 +40,7 @@ def mppca(spectra: Spectra, options: MppcaOptions, progress: Progress) -> Estima
             f"MP-PCA needs {patch_size} voxels for a patch, but the mask holds {voxel_count}. "
             "Enlarge the mask, or choose a smaller window."
         )
-    noise_sd = estimate_noise_sd(spectra, principal_components(spectra.values))
+    _, noise_sd = decompose(spectra)
     known_variance = noise_sd**2 if offset_count < FEW_OFFSETS else None
     by_voxel = np.ascontiguousarray(spectra.values.T)
     nearest = nearest_finder(spectra.mask, patch_size)

@@ -1,10 +1,10 @@
 """Patches of masked voxels, as indices into the voxels of the mask, and their averaging."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numba import njit
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, find_objects
 from scipy.spatial import KDTree
 
 from napari_cest.data.progress import Progress, no_progress, run_in_chunks
@@ -16,6 +16,14 @@ PatchFilter = Callable[[slice], tuple[np.ndarray, np.ndarray, np.ndarray]]
 """For some patches: the voxel of each estimate, the estimates (..., channel), and their weights."""
 
 
+def masked_slices(mask: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """For each slice that holds any: its share of the voxels, and its mask cropped to them."""
+    start = 0
+    for image in mask[mask.any(axis=(1, 2))]:
+        inside = image[find_objects(image.astype(np.uint8))[0]]
+        yield slice(start, start := start + int(inside.sum())), inside
+
+
 def square_windows(mask: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """(voxel, width²): the square around each voxel in its slice, and which of it is masked.
 
@@ -23,12 +31,10 @@ def square_windows(mask: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray
     """
     windows = np.empty((np.count_nonzero(mask), width**2), np.int32)
     inside = np.empty(windows.shape, bool)
-    start = 0
-    for image in mask[mask.any(axis=(1, 2))]:
+    for rows, image in masked_slices(mask):
         padded = np.pad(image, width // 2)
         nearest = distance_transform_edt(~padded, return_distances=False, return_indices=True)
-        numbers = (start + np.cumsum(padded) - 1).reshape(padded.shape)[tuple(nearest)]
-        rows = slice(start, start := start + int(image.sum()))
+        numbers = (rows.start + np.cumsum(padded) - 1).reshape(padded.shape)[tuple(nearest)]
         for table, grid in ((windows, numbers), (inside, padded)):
             squares = np.lib.stride_tricks.sliding_window_view(grid, (width, width))
             table[rows] = squares[image].reshape(-1, width**2)

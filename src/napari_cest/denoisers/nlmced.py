@@ -12,11 +12,10 @@ from scipy.ndimage import convolve1d
 
 from napari_cest.data.options import option
 from napari_cest.data.progress import Progress, run_in_chunks
-from napari_cest.denoisers.components import estimate_noise_sd, principal_components
-from napari_cest.denoisers.neighbourhoods import square_windows
-from napari_cest.denoisers.noise_model import NOISELESS_SD
-from napari_cest.denoisers.noise_rank import rank_above_noise
-from napari_cest.denoisers.pca import PcaOptions, refuse_excess_components
+from napari_cest.denoisers.neighbourhoods import masked_slices, square_windows
+from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone
+from napari_cest.denoisers.noise_rank import decompose, rank_above_noise
+from napari_cest.denoisers.pca import PcaOptions
 from napari_cest.denoisers.spectra import Estimate, Spectra
 
 CITATION = "Romdhane et al. 2021, Magnetic Resonance in Medicine, doi:10.1002/mrm.28676"
@@ -32,39 +31,37 @@ _VOXELS_PER_CHUNK = 512
 class NlmcedOptions(PcaOptions):
     iterations: int = option(6, "Iterations", "More is smoother.", ge=1, le=30)
     strength: float = option(
-        2.5, "Strength", "The weights' bandwidth, in noise SDs. More is smoother.", ge=0.1, le=10
+        1.8, "Strength", "The weights' bandwidth, in noise SDs. More is smoother.", ge=0.1, le=10
     )
 
 
 def nlmced(spectra: Spectra, options: NlmcedOptions, progress: Progress) -> Estimate:
-    """Average 3 × 3 × 3 neighbours, weighted by their likeness in the leading components."""
-    values, offset_count = spectra.values, len(spectra.values)
-    refuse_excess_components(options.components, offset_count)
-    components = principal_components(values)
-    noise_sd = estimate_noise_sd(spectra, components)
+    """Average 3 × 3 × 3 neighbours in the leading components, weighted by their likeness."""
+    components, noise_sd = decompose(spectra, options.components)
     if noise_sd < NOISELESS_SD:
-        return Estimate(values, noise_sd, "found no noise to remove")
+        return left_alone(spectra, noise_sd)
+    values, offset_count = spectra.values, len(spectra.values)
     kept = options.components or rank_above_noise(components, noise_sd)
     basis = components.vectors[:, :kept]
     bandwidth = options.strength * noise_sd * math.sqrt(kept / offset_count)
 
     # Without the mean spectrum, neighbouring offsets are alike however they are spaced.
     values -= components.mean
-    start = 0
-    for image in spectra.mask[spectra.mask.any(axis=(1, 2))]:
-        count = int(image.sum())
-        volume = np.ascontiguousarray(values[:, start : start + count].T)
+    for voxels, image in masked_slices(spectra.mask):
+        volume = values[:, voxels].T @ basis @ basis.T
+        rest = values[:, voxels].T - volume
         windows, inside = square_windows(image[None], 3)
-        guide = _smooth(volume @ basis @ basis.T, windows, _GUIDE_TAPS)
+        guide = _smooth(volume, windows, _GUIDE_TAPS)
         features = np.stack([guide, diffusion_term(guide, windows)]) / np.float32(bandwidth)
         for done in range(1, options.iterations + 1):
             volume = _average(volume, features, windows, inside)
-            progress((start + count * done / options.iterations) / values.shape[1])
-        values[:, start : start + count] = volume.T
-        start += count
+            # Nearly all noise, but dropping it would bias the means of large regions.
+            rest = sum(rest[place] for place in windows.T) / 9
+            progress((voxels.start + len(volume) * done / options.iterations) / values.shape[1])
+        values[:, voxels] = (volume @ basis @ basis.T + rest).T
     # Weighted means drift towards the commoner values, so the mean spectrum is put back exactly.
     values += components.mean - values.mean(axis=1, keepdims=True)
-    detail = f"{options.iterations} iterations, guided by {kept} of {offset_count} components"
+    detail = f"{options.iterations} iterations on {kept} of {offset_count} components"
     return Estimate(values, noise_sd, detail, components.eigenvalues, kept)
 
 

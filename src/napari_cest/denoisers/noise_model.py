@@ -7,10 +7,10 @@ from scipy.ndimage import gaussian_filter, uniform_filter
 from scipy.special import polygamma
 
 from napari_cest.denoisers.components import Components, estimate_noise_sd
-from napari_cest.denoisers.spectra import Spectra
+from napari_cest.denoisers.noise_rank import FEW_OFFSETS
+from napari_cest.denoisers.spectra import Estimate, Spectra
 
 NOISELESS_SD = 1e-6  # the rounding of float32
-_FEW = 12  # offsets or voxels; below this, no part of the spectra is surely noise
 _SAMPLES_PER_ESTIMATE = 400  # gives the local SD to 3.5 %
 _CORRELATION_FRAMES = 8
 _FEW_PAIRS = 100
@@ -38,10 +38,15 @@ class NoiseModel:
     s0_share: float
 
 
+def left_alone(spectra: Spectra, noise_sd: float) -> Estimate:
+    """What a denoiser returns for a scan whose noise is below ``NOISELESS_SD``."""
+    return Estimate(spectra.values, noise_sd, "found no noise to remove")
+
+
 def measure_noise(spectra: Spectra, components: Components) -> NoiseModel:
     """Measure the noise in what the signal's components leave of each spectrum."""
     offset_count, voxel_count = spectra.values.shape
-    if min(offset_count, voxel_count) < _FEW:
+    if min(offset_count, voxel_count) < FEW_OFFSETS:
         sd = np.full(voxel_count, estimate_noise_sd(spectra, components), np.float32)
         return NoiseModel(sd.clip(NOISELESS_SD / 2), np.zeros(4), 0.0)
     rank = min(components.signal_rank, 2 * min(offset_count, voxel_count) // 3)

@@ -2,11 +2,19 @@
 
 import numpy as np
 
-from napari_cest.denoisers.components import Components
-from napari_cest.denoisers.pca import median_criterion
+from napari_cest.denoisers.components import Components, estimate_noise_sd, principal_components
+from napari_cest.denoisers.pca import median_criterion, refuse_excess_components
+from napari_cest.denoisers.spectra import Spectra
 
 FEW_OFFSETS = 12
 """Below this, the spectra alone cannot tell noise from signal."""
+
+
+def decompose(spectra: Spectra, wanted: int | None = None) -> tuple[Components, float]:
+    """The principal components and the noise SD, if ``wanted`` components can be kept."""
+    refuse_excess_components(wanted, len(spectra.values))
+    components = principal_components(spectra.values)
+    return components, estimate_noise_sd(spectra, components)
 
 
 def rank_above_noise(components: Components, noise_sd: float) -> int:

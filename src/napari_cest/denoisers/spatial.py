@@ -5,18 +5,19 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, find_objects, gaussian_filter
+from scipy.ndimage import distance_transform_edt, gaussian_filter
 
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress, run_in_chunks
 from napari_cest.denoisers.components import estimate_noise_sd, principal_components
+from napari_cest.denoisers.neighbourhoods import masked_slices
+from napari_cest.denoisers.noise_model import NOISELESS_SD
 from napari_cest.denoisers.pca import refuse_excess_components
 from napari_cest.denoisers.spectra import Estimate, Spectra
 
 _MIN_COMPONENTS = 8  # weak components can hold a small lesion, and the filter cleans them
 _MARGIN = 5  # voxels around the mask, so that even one voxel fills more than a BM3D block
 _REST_BLUR_VOXELS = 2.5
-_NOISELESS_SD = 1e-6  # the rounding of float32
 
 ImageFilter = Callable[[np.ndarray], np.ndarray]
 """Denoises a 2D image whose noise has an SD of 1."""
@@ -70,14 +71,12 @@ def _filter_rows(
     progress: Progress,
 ) -> None:
     """Filter each row of (image, voxel) in place, with its own filter."""
-    if noise_sd < _NOISELESS_SD:
+    if noise_sd < NOISELESS_SD:
         return
-    by_slice = np.split(rows, np.cumsum(mask.sum(axis=(1, 2)))[:-1], axis=1)
     jobs = []
-    for slice_rows, slice_mask in zip(by_slice, mask, strict=True):
-        if slice_mask.any():
-            layout = _mirrored_layout(slice_mask)
-            jobs += [(*job, *layout) for job in zip(filters, slice_rows, strict=True)]
+    for voxels, inside in masked_slices(mask):
+        layout = _mirrored_layout(inside)
+        jobs += [(*job, *layout) for job in zip(filters, rows[:, voxels], strict=True)]
 
     def work(chunk: slice) -> None:
         for image_filter, row, source, inside in jobs[chunk]:
@@ -92,7 +91,7 @@ def _mirrored_layout(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Pixels outside mirror those inside, so no background enters and no step stands at the edge.
     """
-    inside = np.pad(mask[find_objects(mask.astype(np.uint8))[0]], _MARGIN)
+    inside = np.pad(mask, _MARGIN)
     nearest = distance_transform_edt(~inside, return_distances=False, return_indices=True)
     limit = np.reshape(inside.shape, (2, 1, 1)) - 1
     y, x = np.clip(2 * nearest - np.indices(inside.shape), 0, limit)

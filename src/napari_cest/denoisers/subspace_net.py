@@ -9,7 +9,7 @@ from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
 from napari_cest.denoisers.components import principal_components
 from napari_cest.denoisers.noise_floor import is_magnitude_noise, remove_noise_floor
-from napari_cest.denoisers.noise_model import NOISELESS_SD, measure_noise
+from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone, measure_noise
 from napari_cest.denoisers.spectra import Estimate, Spectra
 
 CITATION = "napari-cest's own method; see docs/subspace-net.md"
@@ -52,7 +52,7 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
     sd = noise.sd * np.float32(options.noise_sd / np.median(noise.sd) if options.noise_sd else 1)
     median_sd = float(np.median(sd))
     if median_sd < NOISELESS_SD:
-        return Estimate(values, median_sd, "found no noise to remove")
+        return left_alone(spectra, median_sd)
     negative_count = int(np.count_nonzero(values < 0))
     kept = min(offset_count, max(COMPONENTS, components.signal_rank + _SPARE_COMPONENTS))
     denoise_in_place(
