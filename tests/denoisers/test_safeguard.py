@@ -45,6 +45,23 @@ def test_a_peak_that_differs_from_voxel_to_voxel_comes_back(flat):
     assert error[6:].std() < 0.15 * SD
 
 
+def test_a_scattered_tissue_that_the_network_shifted_gets_its_mean_back(flat):
+    y, x = np.indices(MASK.shape[1:])
+    spots = (y % 10 < 3) & (x % 10 < 3)  # too small for any square to notice
+    truth = flat - 0.2 * spots * np.linspace(0.5, 1, 30)[:, None, None, None]
+    shifted = truth.copy()
+    shifted[12] += 0.008 * spots
+    assert abs(guarded(truth, shifted)[1][12, :, spots].mean()) < 0.003
+
+
+def test_a_shift_of_every_voxel_leaves_none_where_the_noise_is_higher():
+    sd = np.where(np.arange(1600) % 7, SD, 5 * SD).astype(np.float32)
+    noisy = (0.7 + np.random.default_rng(2).normal(0, sd, (30, 1600))).astype(np.float32)
+    denoised = np.full_like(noisy, 0.75)
+    restore_signal(noisy, denoised, MASK, sd)
+    assert abs((denoised - noisy)[:, sd > SD].mean()) < 0.003
+
+
 def test_one_strange_voxel_is_not_made_ordinary(flat):
     truth = flat.copy()
     truth[:, 0, 3, 3] += 0.1 * np.sin(np.arange(30))

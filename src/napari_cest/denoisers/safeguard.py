@@ -3,15 +3,20 @@
 No simulation covers every real scan. This bounds the harm where a network meets the unforeseen.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
-from scipy.ndimage import find_objects, uniform_filter
+from scipy.ndimage import uniform_filter
 
 from napari_cest.denoisers.components import principal_components
+from napari_cest.denoisers.neighbourhoods import masked_slices
 
 _VOXELS_PER_NOISE_SAMPLE = 2  # real neighbours share some noise
 _VOXEL_LIMIT_SDS = 5.0
 # Squares in the order they are levelled: the width, and the standard errors that a mean may move.
 _SQUARES = ((33, 0.8), (17, 0.8), (9, 0.8), (17, 0.8), (9, 0.8), (5, 1.5))
+_CLASS_FREE_ERRORS = 0.8
+_CLASS_COMPONENTS, _CLASS_SPLITS, _FEWEST_TO_SPLIT = 6, 6, 100
 _FREE_SHIFT = 0.0005  # of S0
 _RICIAN_FLOOR_SDS = 1.25
 
@@ -23,15 +28,19 @@ def restore_signal(
 
     Returns the share of the removed energy that was put back.
     """
-    removed = (noisy - denoised) / noise_sd
-    before = _energy(removed)
+    removed = noisy - denoised
+    before = _energy(removed / noise_sd)
+    # A shift of all voxels goes first: in units of uneven noise it would look like a pattern.
+    weights = noise_sd**-2
+    shared = (removed @ (weights / weights.sum()))[:, None]
+    removed -= shared
+    removed /= noise_sd
     _keep_only_noise(removed, noisy.mean(axis=1))
     removed *= noise_sd
-    by_slice = np.cumsum(mask.sum(axis=(1, 2)))[:-1]
-    parts = (np.split(array, by_slice, axis=-1) for array in (removed, noisy, noise_sd))
-    for slice_mask, slice_removed, slice_noisy, slice_sd in zip(mask, *parts, strict=True):
-        if slice_mask.any():
-            _level_regions(slice_removed, slice_noisy, slice_mask, slice_sd)
+    floor = _rician_floor(noisy, float(np.median(noise_sd)))
+    removed += shared.clip(0, floor)
+    for voxels, inside in masked_slices(mask):
+        _level_regions(removed[:, voxels], denoised[:, voxels], inside, noise_sd[voxels], floor)
     np.subtract(noisy, removed, out=denoised)
     removed /= noise_sd
     return max(0.0, 1 - _energy(removed) / before) if before else 0.0
@@ -39,6 +48,12 @@ def restore_signal(
 
 def _energy(values: np.ndarray) -> float:
     return float(np.einsum("ov,ov->v", values, values).sum(dtype=float))
+
+
+def _rician_floor(noisy: np.ndarray, sd: float) -> np.ndarray:
+    """(offset, 1): how much a network may rightly take off near water."""
+    floor = _RICIAN_FLOOR_SDS * sd * np.clip(2 - noisy.mean(axis=1, keepdims=True) / (2 * sd), 0, 1)
+    return floor * (noisy.max(axis=1, keepdims=True) < 7 * sd)
 
 
 def _keep_only_noise(removed: np.ndarray, mean_spectrum: np.ndarray) -> None:
@@ -61,30 +76,46 @@ def _keep_only_noise(removed: np.ndarray, mean_spectrum: np.ndarray) -> None:
 
 
 def _level_regions(
-    removed: np.ndarray, noisy: np.ndarray, mask: np.ndarray, noise_sd: np.ndarray
+    removed: np.ndarray,
+    denoised: np.ndarray,
+    inside: np.ndarray,
+    noise_sd: np.ndarray,
+    floor: np.ndarray,
 ) -> None:
-    """Bring the mean of what was removed near zero, in the slice and in squares of each width."""
-    inside = mask[find_objects(mask.astype(np.uint8))[0]]
+    """Bring the mean of what was removed near zero: in a slice, its squares and its classes."""
 
     def box(values: np.ndarray, width: int) -> np.ndarray:
         grid = np.zeros((*values.shape[:-1], *inside.shape), np.float32)
         grid[..., inside] = values
         return uniform_filter(grid, width, mode="constant", axes=(-2, -1))[..., inside]
 
-    # Near water, a network may rightly take the Rician floor off.
-    level, sd = noisy.mean(axis=1, keepdims=True), np.median(noise_sd)
-    floor = _RICIAN_FLOOR_SDS * sd * np.clip(2 - level / (2 * sd), 0, 1)
-    floor = floor * (noisy.max(axis=1, keepdims=True) < 7 * sd)
+    def excess(mean: np.ndarray, free: np.ndarray | float) -> np.ndarray:
+        return mean - mean.clip(-free, free + floor)
 
-    def level_slice() -> None:
-        mean = removed.mean(axis=1, keepdims=True)
-        removed[:] -= mean - mean.clip(0, floor)
-
-    level_slice()
+    removed -= excess(removed.mean(axis=1, keepdims=True), 0)
     for width, free_errors in _SQUARES:
         cover = box(np.ones_like(noise_sd), width)
         standard_error = np.sqrt(box(noise_sd**2, width).clip(0)) / (cover * width)
         free = _FREE_SHIFT + free_errors * standard_error
-        mean = box(removed, width) / cover
-        removed -= box(mean - mean.clip(-free, free + floor), width) / cover
-    level_slice()
+        removed -= box(excess(box(removed, width) / cover, free), width) / cover
+
+    # A network errs alike on like spectra, wherever they lie. Classes come from neighbourhoods:
+    # those chosen by each voxel's own noise would have that noise put back.
+    scores = principal_components(denoised).scores(denoised, _CLASS_COMPONENTS)
+    features = box(scores, 3) / box(np.ones_like(noise_sd), 3)
+    for members in _classes(features, np.arange(len(noise_sd)), _CLASS_SPLITS):
+        standard_error = np.linalg.norm(noise_sd[members]) / len(members)
+        free = _FREE_SHIFT + _CLASS_FREE_ERRORS * float(standard_error)
+        removed[:, members] -= excess(removed[:, members].mean(axis=1, keepdims=True), free)
+    removed -= excess(removed.mean(axis=1, keepdims=True), 0)
+
+
+def _classes(features: np.ndarray, members: np.ndarray, splits: int) -> Iterator[np.ndarray]:
+    """Cut ``members`` in two along their principal axis, and so on. Parts precede their whole."""
+    if splits and len(members) >= _FEWEST_TO_SPLIT:
+        own = features[:, members]
+        above = principal_components(own).scores(own, 1)[0] > 0
+        for part in (members[above], members[~above]):
+            if len(part):
+                yield from _classes(features, part, splits - 1)
+                yield part
