@@ -1,5 +1,6 @@
 """Find the offset list that lies beside a scan."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -30,17 +31,15 @@ def offsets_beside(path: Path, frame_count: int, *other_counts: int) -> OffsetLi
     there is, is returned even if it does not fit, so that the refusal can give both counts.
     """
     path = path.absolute()
-    around = _list_files(path.parent)
-    inside = _list_files(path) if path.is_dir() else []
-    own = [file for file in around + inside if _stem(file) == _stem(path) and file != path]
+    own, around = _list_files(path.parent, path)
     if path.is_dir():
+        own_inside, inside = _list_files(path, path)
+        own += own_inside
         shared = inside + [file for file in around if file.name.lower() == "offsetlist.txt"]
     else:
-        shared = [file for file in around if file != path]
+        shared = around
     counts = {frame_count, *other_counts}
-    found = _read_lists(own, path, counts, own=True) or _read_lists(
-        [file for file in shared if not _has_own_scan(file)], path, counts, own=False
-    )
+    found = _read_lists(own, path, counts, own=True) or _read_lists(shared, path, counts, own=False)
     if not found and path.is_dir():
         found = _sequences_around(around, path, counts)
     fitting = {file: offsets for file, offsets in found.items() if _fits(offsets, counts)}
@@ -64,7 +63,7 @@ def _sequences_around(files: list[Path], scan: Path, counts: set[int]) -> dict[P
     """Pulseq files next to a DICOM folder. Only the count ties them to it, so they are a guess."""
     found: dict[Path, OffsetList] = {}
     for file in files:
-        if file.suffix.lower() == ".seq" and not _has_own_scan(file):
+        if file.suffix.lower() == ".seq":
             with suppress(CestError):
                 found |= _read_lists([file], scan, counts, own=False)
     return {
@@ -88,15 +87,30 @@ def _stem(path: Path) -> str:
     return Path(name).stem if has_suffix else name
 
 
-def _list_files(folder: Path) -> list[Path]:
-    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in _LIST_SUFFIXES]
-    files = [file for file in files if file.is_file()]
-    return sorted(files, key=lambda file: (_LIST_SUFFIXES.index(file.suffix.lower()), file.name))
+def _list_files(folder: Path, scan: Path) -> tuple[list[Path], list[Path]]:
+    """The lists in ``folder`` that are named like ``scan``, and those named like no scan.
 
+    It goes by names, as a study's listing asks this for each scan in the folder.
+    """
+    try:
+        names = {name: name.lower() for name in os.listdir(folder)}  # noqa: PTH208
+    except OSError:
+        return [], []
+    taken, scan_stem = set(names.values()), _stem(scan)
+    own, free = [], []
+    for suffix in _LIST_SUFFIXES:
+        for name in sorted(name for name, lower in names.items() if lower.endswith(suffix)):
+            stem = names[name].removesuffix(suffix)
+            if stem == scan_stem:
+                own.append(name)
+            elif not any(stem + ending in taken for ending in ("", *_IMAGE_SUFFIXES)):
+                free.append(name)
 
-def _has_own_scan(file: Path) -> bool:
-    suffixes = ("", *_IMAGE_SUFFIXES, ".PAR")
-    return any(file.with_name(file.stem + suffix).exists() for suffix in suffixes)
+    def files(names: list[str]) -> list[Path]:
+        visible = (folder / name for name in names if not name.startswith("."))
+        return [file for file in visible if file != scan and file.is_file()]
+
+    return files(own), files(free)
 
 
 def _read_lists(
