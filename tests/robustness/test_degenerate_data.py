@@ -57,7 +57,7 @@ def test_gaps_stay_where_they_are(run, value, denoise):
 )
 def test_a_scan_without_spectra_is_refused_by_the_command(tmp_path, values):
     scan, offsets = save(tmp_path / "cest.nii", values), "; ".join(map(str, PPM))
-    with pytest.raises(SystemExit, match=r"(has signal|water dip).*\. Check"):
+    with pytest.raises(SystemExit, match=r"(has signal|water dip|is blank).*\. (Check|Give)"):
         main(["run", str(scan), "--offsets", offsets, "--out", str(tmp_path / "out")])
     assert not (tmp_path / "out").exists()
 
