@@ -46,10 +46,15 @@ class _Repeats:
         spectra = z.spectra()
         self._complete = np.isfinite(spectra).all(axis=0)
         spectra = spectra[:, self._complete]
-        if not _FEWEST <= len(spectra) < spectra.shape[1]:
+        if len(spectra) < _FEWEST:
             raise CestError(
-                f"Standard errors need {_FEWEST} or more offsets, and more voxels than offsets, to "
-                "tell noise from signal. Enlarge the mask, or switch them off (uncertainty)."
+                f"Standard errors need {_FEWEST} or more offsets to tell noise from signal, and "
+                f"this scan has {len(spectra)}. Switch them off (uncertainty)."
+            )
+        if spectra.shape[1] <= len(spectra):
+            raise CestError(
+                "Standard errors need more voxels than offsets to tell noise from signal. "
+                "Enlarge the mask, or switch them off (uncertainty)."
             )
         components = principal_components(spectra)
         rank = components.signal_rank

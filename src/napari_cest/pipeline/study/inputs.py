@@ -10,7 +10,6 @@ from typing import Any
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.io.folder_export import file_sha256
-from napari_cest.io.matlab import ScanWithS0
 from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.scans import format_of, read_scan
@@ -108,7 +107,7 @@ def _checksum(source: str, *, is_image: bool, is_series: bool) -> str:
     digest = hashlib.sha256()
     for frame in scan.frames:
         digest.update(frame.tobytes())
-    if isinstance(scan, ScanWithS0) and scan.s0 is not None:
+    if scan.s0 is not None:
         digest.update(scan.s0.tobytes())
     relaxation = scan.relaxation and scan.relaxation.values.tolist()
     grid = scan.frames.shape, scan.geometry.affine.round(6).tolist()

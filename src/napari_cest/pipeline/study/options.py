@@ -17,7 +17,7 @@ class StudyOptions(Options):
     )
     unpaired: bool = option(
         False,
-        "Add unpaired t",
+        "Add an unpaired t-test",
         "Also compare tumour and contralateral by Student's unpaired test, as some papers do.",
     )
 

@@ -84,7 +84,7 @@ def _processing(result: StudyResult) -> Iterator[str]:
         formulas = (r.formulas[name] for _, r in result.analysed if name in r.formulas)
         yield f"{result.titles[name]} is {' or '.join(dict.fromkeys(formulas))}."
     if any(name.endswith(("arex", "mtrrex")) for name in result.main_maps):
-        yield "MTRRex and AREX follow Zaiss et al. 2014, NMR in Biomedicine 27:240."
+        yield "MTRRex and AREX follow Zaiss et al. 2014, NMR in Biomedicine, doi:10.1002/nbm.3054."
 
 
 def _statistics(result: StudyResult) -> Iterator[str]:

@@ -25,7 +25,7 @@ from napari_cest.report.figures import FIGURE_FORMATS
 from napari_cest.report.study.figures import study_figures
 from napari_cest.report.study.html import write_report
 from napari_cest.report.study.results import ScanResult, StudyResult
-from napari_cest.report.study.scan import ScanTask, remove_unfinished, scan_tasks
+from napari_cest.report.study.scan import ScanTask, scan_tasks
 from napari_cest.report.study.tables import write_tables
 
 _SHARE_OF_SCANS = 0.9
@@ -82,7 +82,6 @@ def run_study(
             f"Cannot write to {out}: {error.strerror}. Choose another folder."
         ) from None
 
-    remove_unfinished(out)
     outcomes: dict[int, Record | CestError] = {}
     wanted = [index for index, row in enumerate(study.rows) if not row.excluded]
     for index in wanted:
@@ -128,8 +127,13 @@ def _study(
     recipe, notes = source.recipe, source.notes
     if saved is not None:
         recipe = saved if isinstance(saved, Recipe) else read_recipe(saved)
-        if dropped := [name for name in recipe.own_to_scan() if name != "cest"]:
-            text = f"The recipe's {', '.join(dropped)} belong to one scan, and went unused."
+        dropped = [
+            name
+            for name in recipe.own_to_scan()
+            if name != "cest" and not all(row.settings.get(name) for row in source.rows)
+        ]
+        if dropped:
+            text = f"Not taken from the recipe, where they describe one scan: {', '.join(dropped)}."
             notes += (Note(text),)
         recipe = recipe.for_scan("").replace(cest=None)
     own = {name: options.pop(name) for name in StudyOptions.model_fields if name in options}

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.io.atomic import atomic_path
-from napari_cest.io.folder_export import MANIFEST, replacing_results
+from napari_cest.io.folder_export import MANIFEST, replacing_results, undo_unfinished
 from napari_cest.io.resample import read_labels
 from napari_cest.pipeline.analysis import analyse
 from napari_cest.pipeline.quantification import main_maps
@@ -84,7 +83,7 @@ class ScanTask:
             # The record goes first and comes last, so that a kill between leaves none.
             for name in (_RECORD, _SLICE, _SHEET):
                 (self.folder / name).unlink(missing_ok=True)
-            remove_unfinished(self.folder)
+            undo_unfinished(self.folder)
             return self._analyse()
         except CestError as refusal:
             message = str(refusal)
@@ -164,12 +163,6 @@ def scan_tasks(
         )
         for row, folder in zip(study.rows, study.folders, strict=True)
     ]
-
-
-def remove_unfinished(folder: Path) -> None:
-    """Clear away what a killed run was writing."""
-    for unfinished in folder.glob(".unfinished-*"):
-        shutil.rmtree(unfinished, ignore_errors=True)
 
 
 def read_slice(folder: Path, name: str) -> dict[str, np.ndarray]:
