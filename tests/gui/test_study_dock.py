@@ -119,7 +119,9 @@ def test_a_scan_is_saved_whole_and_added_to_a_study(user, table, tmp_path, pick_
     user.wait()
     user.type("Quantify", "asym_ppm", "3")
     labels, before = user.workspace.drawing.labels, user.session.analysis
-    user.step("Export")
+    pick_file(tmp_path / "recipe.toml")
+    user.click("Save recipe…", step := user.step("Export"))
+    assert "no drawn region" in step.warnings.text()
     pick_file(project := table.with_name("one.cest-project"))
     user.click("Save project…")
     user.click("Add to study")
@@ -150,7 +152,11 @@ def test_six_controls_against_three_als_rats(user, real_data, pick_file):
     user.type("Data", "mhz", 200)
     study.answer("Set group", "ALS", range(3))
     study.answer("Set group", "control", range(3, 9))
+    study.menu("Study", "Statistics")
+    (dialog := user.dialog()).boxes["maps"]["noe_arex"].setChecked(True)
+    user.click("Use", dialog)
     study.click("Run")
+    assert study.state.result.main_maps == ["noe_arex"]
     assert study.column(0)[2:4] == ["als3", "control1"]
     means = pd.read_csv(study.state.out / "subjects.csv").query("map == 'noe_arex'")["mean"]
     wanted = stats.ttest_ind(means[:3], means[3:], equal_var=False).pvalue

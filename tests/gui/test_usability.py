@@ -17,6 +17,7 @@ from napari_cest.data.options import declared
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.drawing import _backup_of
 from napari_cest.gui.forms import Form, button
+from napari_cest.gui.launch import open_docks
 from napari_cest.gui.shortcuts import KEYS, key_text
 from napari_cest.gui.steps.fold import Fold
 from napari_cest.gui.study.dock import StudyDock
@@ -61,7 +62,9 @@ def test_every_control_has_a_tooltip_and_fits_a_laptop(user, simulated):
     user.window.resize(*LAPTOP)
     found = [*flaws(user.dock)]
     user.open(simulated / "cest.nii.gz")
+    user.click("Paint mask")
     user.draw_tumour(TUMOUR)
+    assert not user.layer("mask").visible
     user.click("Mirror")
     table = user.step("Regions").table
     assert all(table.columnWidth(i) >= table.sizeHintForColumn(i) for i in range(2))
@@ -163,6 +166,15 @@ def test_an_analysis_by_keyboard(user, simulated, pick_file, tmp_path):
     assert user.session.file_runner.busy
     QTest.keySequence(user.window.windowHandle(), QKeySequence(KEYS["cancel"]))
     assert not user.session.file_runner.busy
+
+    user.viewer.window.remove_dock_widget(user.dock)
+    with user.qtbot.waitSignal(user.dock.destroyed):
+        user.dock.deleteLater()
+    press("next map")
+    assert user.display.shown == first
+    user.dock = open_docks(user.viewer)
+    press("next map")
+    assert user.display.shown == second
 
 
 def test_a_folder_of_subjects_keeps_each_ones_images_together(user, simulated, tmp_path):

@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
+from qtpy.QtCore import QTimer
 
 _FONT_POINTS = 8
+_PAUSE_MS = 100
 _LEGEND_PIXELS = 84
 _MARGINS = 50, 34, 10, 8  # left, bottom, right, top, in pixels
 
@@ -25,6 +27,9 @@ class Canvas(FigureCanvasQTAgg):
         self._is_stale = False
         self._columns = columns
         self.setMinimumSize(170 * columns, height)
+        self._pause = QTimer(self)
+        self._pause.setSingleShot(True)
+        self._pause.timeout.connect(self.replot)
         viewer.events.theme.connect(self.replot)
 
     @cached_property
@@ -42,11 +47,16 @@ class Canvas(FigureCanvasQTAgg):
     def wheelEvent(self, event: Any) -> None:
         event.ignore()
 
-    def plot(self, draw: Callable[..., None] | None) -> None:
+    def plot(self, draw: Callable[..., None] | None, *, after_pause: bool = False) -> None:
+        """``after_pause`` waits for calls to cease, so that a plot does not hold up the brush."""
         self._draw = draw
-        self.replot()
+        if after_pause:
+            self._pause.start(_PAUSE_MS)
+        else:
+            self.replot()
 
     def replot(self, event: Any = None) -> None:
+        self._pause.stop()
         self._is_stale = True
         if self.isVisible():
             self.draw_idle()

@@ -232,9 +232,9 @@ def _help(field: FieldInfo) -> str:
 def tooltip(text: str, *keys: str) -> str:
     """Plain text that wraps, with the shortcuts of these names below it."""
     body = escape(text, quote=False).replace("\n", "<br>")
-    shortcuts = " and ".join(f"<b>{key_text(key)}</b>" for key in keys)
-    label = "Shortcuts" if len(keys) > 1 else "Shortcut"
-    return f"<p>{body}</p>" * bool(text) + f"<p>{label}: {shortcuts}</p>" * bool(keys)
+    labels = [key.capitalize() for key in keys] if len(keys) > 1 else ["Shortcut"] * len(keys)
+    lines = (f"{label}: <b>{key_text(key)}</b>" for label, key in zip(labels, keys, strict=True))
+    return "".join(f"<p>{part}</p>" for part in (body, "<br>".join(lines)) if part)
 
 
 def dropped_paths(event: Any) -> list[str]:

@@ -145,7 +145,7 @@ class Opener:
             dialog.open()
 
     def _open_as_study(self, folder: Path) -> None:
-        self.open_study().add_folder(folder)
+        self.open_study().open_folder(folder)
 
     def _use(self, offsets: dict[str, str], recipe_path: str | None, slots: dict[str, Any]) -> None:
         session, inputs = self._session, {**offsets, **slots}

@@ -13,6 +13,7 @@ _PALETTE = "#D55E00", "#56B4E9", "#009E73", "#E69F00", "#CC79A7", "#0072B2", "#C
 ACCENT, ALERT, NEUTRAL = _PALETTE[1], _PALETTE[0], "#8C8C8C"
 _POOLS = {"water": 0, "amide": 1, "guanidine": 2, "amine": 2, "noe16": 3, "noe": 4, "mt": 5}
 _CLINICAL_PERCENT = 5.0
+_SLACK = 0.9  # or a reach of 10.5 would round up to 20, and leave the map pale
 _DIVERGING = "RdYlBu_r"  # a grey or white 0 would pass for the anatomy, seen where a map has gaps
 _FLAGS = {"fit_status": ("converged", "at a bound", "failed"), "b1_extrapolated": ("extrapolated",)}
 _FLAG_COLOURS = "#0072B2", "#E69F00", "#D81B60"
@@ -63,7 +64,7 @@ def map_style(name: str, image: Map, *, clinical: bool = False) -> MapStyle:
             high = min(high, max(1.6 * most, low + (high - low) / 10))
     is_signed = is_asymmetry or name.endswith(("_bias", "_ld"))
     if name == "b0" or (is_signed and min(-low, high) > 0.1 * (high - low)):
-        reach = _rounded_up(bulk_range(np.abs(image.values), (0, 90))[1])
+        reach = _rounded_up(_SLACK * bulk_range(np.abs(image.values), (0, 90))[1])
         return MapStyle(image.values, title, colormaps[_DIVERGING], (-reach, reach))
     return MapStyle(image.values, title, colormaps["viridis"], (low, high))
 

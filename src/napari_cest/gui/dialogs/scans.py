@@ -38,6 +38,8 @@ class ScansDialog(Dialog):
         hint = "Check the proposed roles. Where several scans could play one, click the one to use."
         if count > 1:
             hint = f"There are {count} CEST scans. Click the one to open, and check the roles."
+        elif not (count or has_scan):
+            hint = "None looks like a CEST series. Mark the one that is, or open that scan first."
         super().__init__(parent, "Scans", hint, "Open", "Analyse the scans that have a role.")
         self.accept_button.setDefault(True)
         # Images that came with another CEST scan must not end up with the open one.

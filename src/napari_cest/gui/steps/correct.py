@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from napari_cest.data.series import Note
 from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.forms import row
 from napari_cest.gui.steps.step import Step
@@ -45,6 +46,7 @@ class CorrectStep(Step):
         fields, loaded = self.session.fields, self.session.loaded
         motion = loaded.motion if loaded else None
         if fields and motion:
-            self.report(f"{fields.summary}; {motion.summary}", fields.notes)
+            moved = Note(f"{motion.summary}.")
+            self.report(f"{fields.summary}; {motion.summary}", (moved, *fields.notes))
         self.motion_plot.setVisible(motion is not None)
         self.motion_plot.plot(partial(draw_motion, motion=motion) if motion else None)

@@ -55,6 +55,12 @@ class DataStep(Step):
             details,
         )
 
+    def expand(self, expanded: bool) -> None:
+        """The mask's layer goes with the step, as it tints the map's colours."""
+        super().expand(expanded)
+        if not expanded and (mask := self.workspace.display.layers.get("mask")) is not None:
+            mask.mode, mask.visible = "pan_zoom", False
+
     def refresh(self) -> None:
         session = self.session
         loaded, notes = session.loaded, list(session.opening_notes)

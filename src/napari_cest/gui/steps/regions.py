@@ -93,14 +93,18 @@ class RegionsStep(Step):
             self.test,
             self.plot,
         )
-        workspace.drawing.changed.connect(self.hint.hide)
-        workspace.drawing.changed.connect(self._measure)
+        workspace.drawing.changed.connect(self._follow_stroke)
         workspace.display.changed.connect(self._measure)
 
     def refresh(self) -> None:
         """The display announces new results too, once it knows which map it shows."""
 
-    def _measure(self) -> None:
+    def _follow_stroke(self) -> None:
+        self.hint.hide()
+        self.refuse(None)
+        self._measure(by_stroke=True)
+
+    def _measure(self, *, by_stroke: bool = False) -> None:
         drawing, measured = self.workspace.drawing, self.workspace.display.measured
         analysis, labels = self.session.analysis, drawing.labels
         if analysis is None or measured is None or labels is None:
@@ -116,11 +120,16 @@ class RegionsStep(Step):
         }
         self._fill_table(regions.stats, measure(analysis.z, errors, labels).stats)
         test, is_drawn = regions.tests.get(name), bool(labels.any())
-        say(self.test, _describe(test, map_title(image)) if test else map_title(image))
+        title = map_title(image)  # the plot has it too
+        say(self.test, _describe(test, title) if test else None if is_drawn else title)
+        after_pause = by_stroke and self.plot.isVisible()
         self.plot.setVisible(is_drawn)
-        self.plot.plot(partial(draw_roi_values, image=image, labels=labels))
+        self.plot.plot(
+            partial(draw_roi_values, image=image, labels=labels), after_pause=after_pause
+        )
         if test:
-            summary = f"Δ {image.label} {number(test.difference)} {image.unit}".rstrip()
+            label = image.label.partition(" at ")[0]
+            summary = f"Δ {label} {number(test.difference)} {image.unit}".rstrip()
             summary += f", {p_text(test.p)}"
         else:
             summary = ", ".join(row.roi for row in regions.stats) if is_drawn else "None drawn"

@@ -21,6 +21,7 @@ from napari_cest.pipeline.recipe import Recipe
 _ERROR_STYLE = "background: rgba(216, 27, 96, 55); border-left: 3px solid #D81B60; padding: 4px"
 _WARNING_STYLE = "background: rgba(230, 159, 0, 45); border-left: 3px solid #E69F00; padding: 4px"
 SMALL_STYLE = "font-size: 11px"  # points would be a quarter smaller on macOS
+_REFUSED_OPTION = re.compile(r"^Settings: (\w+): ")
 _NAMED_OPTION = re.compile(r"\((\w+)\)")
 
 
@@ -50,7 +51,7 @@ def say(label: QLabel, text: str | None, options: type[Options] = Recipe) -> Non
         field = options.model_fields.get(found[1])
         return f"{field.title if field else found[1].replace('_', ' ').capitalize()}: "
 
-    label.setText(_NAMED_OPTION.sub(titled, re.sub(r"^Settings: (\w+): ", refused, text or "")))
+    label.setText(_NAMED_OPTION.sub(titled, _REFUSED_OPTION.sub(refused, text or "")))
     label.setVisible(bool(text))
 
 
@@ -64,6 +65,7 @@ class Step(QWidget):
         self.workspace, self.session, self.index = workspace, workspace.session, index
         self._title, self._purpose = f"{index + 1}  {title}", purpose
         self._folds: list[Fold] = []
+        self._view_buttons: dict[str, QPushButton] = {}
         self._forms: list[Form] = []
         self._refusal: str | None = None
 
@@ -99,6 +101,7 @@ class Step(QWidget):
         self.expand(False)
         self.session.recipe_changed.connect(self._show_recipe)
         self.session.results_changed.connect(self.refresh)
+        workspace.display.changed.connect(self._enable_views)  # a lambda would outlive the dock
 
     def expand(self, expanded: bool) -> None:
         self.body.setVisible(expanded)
@@ -139,10 +142,9 @@ class Step(QWidget):
         return Path(self.session.recipe.cest or "").parent
 
     def view_button(self, text: str, name: str, tip: str) -> QPushButton:
-        display = self.workspace.display
-        widget = button(text, partial(display.show, name), tip)
-        display.changed.connect(lambda: widget.setEnabled(name in display.choices))
-        widget.setEnabled(name in display.choices)
+        widget = button(text, partial(self.workspace.display.show, name), tip)
+        self._view_buttons[name] = widget
+        self._enable_views()
         return widget
 
     def change(self, **changes: Any) -> None:
@@ -151,15 +153,14 @@ class Step(QWidget):
             form.show_values(self.session.recipe)
 
     def attempt(self, function: Callable[[], Any]) -> None:
-        self._refusal = None
+        self.refuse(None)
         try:
             function()
         except CestError as refusal:
-            self._refusal = str(refusal)
-        self._show_error()
+            self.refuse(refusal)
 
-    def refuse(self, refusal: Exception) -> None:
-        self._refusal = str(refusal)
+    def refuse(self, refusal: Exception | None) -> None:
+        self._refusal = None if refusal is None else str(refusal)
         self._show_error()
 
     def refresh(self) -> None:
@@ -190,11 +191,16 @@ class Step(QWidget):
         say(self.notes, "\n".join(f"• {note.text}" for note in notes if not note.warning))
         self._show_error()
 
+    def _enable_views(self) -> None:
+        choices = self.workspace.display.choices if self._view_buttons else {}
+        for name, widget in self._view_buttons.items():
+            widget.setEnabled(name in choices)
+
     def _show_error(self) -> None:
         """The settings that it names are outlined, and unfolded."""
         text = self._refusal or (self.session.error if self.has_failed else None)
         say(self.error, text)
-        named = set(_NAMED_OPTION.findall(text or ""))
+        named = {*_NAMED_OPTION.findall(text or ""), *_REFUSED_OPTION.findall(text or "")}
         for form in self._forms:
             form.mark(named)
         for fold in self._folds:

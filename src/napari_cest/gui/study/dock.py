@@ -44,6 +44,7 @@ from napari_cest.pipeline.study.project import SUFFIX, is_project, read_project
 from napari_cest.pipeline.study.study import Study
 from napari_cest.pipeline.study.table import study_from_table
 from napari_cest.pipeline.study.tutorial import write_tutorial_study
+from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.report.style import map_title
 
 _REFRESH_MS = 60  # strokes come quicker than the list needs to follow
@@ -52,7 +53,7 @@ _MENU_TIPS = {
     "Add": "Add scans to the study.",
     "Selected": "Act on the scans that are selected in the list.",
 }
-_SHARES, _SHARES_FOR_TEXT = [390, 290], [190, 490]
+_SHARES, _SHARES_FOR_TEXT = [390, 290], [170, 510]
 
 
 class StudyDock(QWidget):
@@ -105,7 +106,7 @@ class StudyDock(QWidget):
         }
         add = {
             "The open scan": state.add_open_scan,
-            "A folder…": lambda: self._browse("Add a folder", self.add_folder, folder=True),
+            "A folder…": lambda: self._browse("Add a folder", self._add_folder, folder=True),
             "A table…": lambda: self._browse("Add a table", self.add_table),
         }
         no_reason = "Give the reason: it goes into the report."
@@ -190,6 +191,11 @@ class StudyDock(QWidget):
             raise CestError(f"The study has every scan of {Path(path).name} already.")
         self._add(replace(study, rows=(*study.rows, *rows), notes=(*study.notes, *table.notes)))
 
+    def open_folder(self, folder: Path) -> None:
+        self.state.require_idle()
+        self.state.start(Study())
+        self._add_folder(folder)
+
     def open_tutorial(self) -> None:
         folder = cache_folder("tutorial-study")
 
@@ -208,7 +214,7 @@ class StudyDock(QWidget):
         self.state.add(study)
         say(self.error, "\n".join([note.text for note in new if note.warning][:3]))
 
-    def add_folder(self, folder: str | Path) -> None:
+    def _add_folder(self, folder: str | Path) -> None:
         before = self.state.study
 
         def add(found: Study) -> None:  # the study may have been edited meanwhile
@@ -242,7 +248,11 @@ class StudyDock(QWidget):
     def _edit_statistics(self) -> None:
         result, analysis = self.state.result, self._workspace.session.analysis
         maps = analysis.maps.items() if analysis else ()
-        titles = {name: map_title(image) for name, image in maps if image.values.dtype.kind == "f"}
+        titles = {
+            name: map_title(image)
+            for name, image in maps
+            if image.values.dtype.kind == "f" and not name.endswith(ERROR_SUFFIXES)
+        }
         titles |= result.titles if result else {}
         dialog = StatisticsDialog(self, self.state.study.options, titles)
         self._open(dialog, lambda new: self.state.update(replace(self.state.study, options=new)))

@@ -50,7 +50,7 @@ class ResultsPane(QWidget):
         self.plot = Canvas(viewer, height=130)
         self.tests = table(_COLUMNS)
         self.tests.verticalHeader().hide()
-        self.tests.horizontalHeader().setStretchLastSection(True)
+        self.tests.horizontalHeader().setMinimumSectionSize(24)
         self.tests.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.notes = QPlainTextEdit()
         self.notes.setReadOnly(True)
