@@ -1,14 +1,19 @@
 """Figures of an analysis, for the report and for papers."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 from io import BytesIO
+from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, fontManager
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from napari_cest.pipeline.analysis import Analysis
@@ -22,6 +27,13 @@ _PANEL_INCHES = 2.7
 _DPI = 200
 _MOST_SLICES = 12
 _COLUMNS = 3
+_TITLE_LETTERS = 38
+_FILE_OPTIONS: dict[str, dict[str, Any]] = {"png": {"pil_kwargs": {"compress_level": 3}}}
+_TITLE_INCHES, _BAR_INCHES = 0.4, 0.45
+# DejaVu Sans cut to Latin-1, the dash and the minus. Embedding from the whole font takes longer
+# than drawing the figure.
+_LATIN_FONT = FontEntry(str(Path(__file__).parent / "font/DejaVuSans-Latin.ttf"), name="CEST Latin")
+fontManager.ttflist.append(_LATIN_FONT)
 
 
 def standard_figures(analysis: Analysis, regions: Regions) -> dict[str, Figure]:
@@ -93,7 +105,11 @@ def map_figure(
     across = 4 if count in (4, 7, 8) or count > 9 else min(count, _COLUMNS)
     side = _PANEL_INCHES - 0.3
     tall = side * float(np.clip(aspect, 0.4, 1.2))
-    width, height = across * _PANEL_INCHES, -(-count // across) * (tall + 0.85)
+    # The slices of one map share its colour bar.
+    bar_inches = 0.0 if len(names) == 1 else _BAR_INCHES
+    row_inches = _TITLE_INCHES + tall + bar_inches
+    width = across * _PANEL_INCHES
+    height = -(-count // across) * row_inches + _BAR_INCHES - bar_inches
     figure = Figure((width, height))
     size = np.array([width, height, width, height])
     extent = (-0.5, mask.shape[2] - 0.5, mask.shape[1] - 0.5, -0.5)
@@ -103,23 +119,28 @@ def map_figure(
     ]
     for panel, (style, index) in enumerate((s, index) for s in styles for index in slices):
         left = panel % across * _PANEL_INCHES + 0.15
-        bottom = height - (panel // across + 1) * (tall + 0.85) + 0.5
+        bottom = height - (panel // across + 1) * row_inches + bar_inches
         axes = figure.add_axes(tuple([left, bottom, side, tall] / size), facecolor="black")
+        axes.xaxis.set_visible(False)
+        axes.yaxis.set_visible(False)
         show = partial(axes.imshow, extent=extent, aspect=row_mm / column_mm, interpolation="none")
         show(background[index], "gray", vmin=greys[0], vmax=greys[1])
         low, high = limits or style.limits
         shown = show(geometry.upright(style.values)[index], style.colours, vmin=low, vmax=high)
         outline(axes, regions[index])
-        axes.set(xticks=[], yticks=[], xlim=(columns[0] - margin, columns[-1] + margin))
+        axes.set_xlim(columns[0] - margin, columns[-1] + margin)
         axes.set_ylim(rows[-1] + margin, rows[0] - margin)
         where = f", slice {index + 1}/{len(mask)}" if len(mask) > 1 else ""
-        axes.set_title(style.title + where, fontsize=9, y=1.0)
+        title = textwrap.fill(style.title + where, _TITLE_LETTERS)
+        axes.set_title(title, fontsize=9, y=1.0, pad=4, linespacing=1.0)
         for x, side_label in zip((0.04, 0.96), geometry.side_labels or (), strict=False):
             axes.text(
                 x, 0.95, side_label, color="w", ha="center", va="top", transform=axes.transAxes
             )
-        bar = figure.add_axes(tuple([left + 0.1, bottom - 0.18, side - 0.2, 0.11] / size))
-        _colour_bar(bar, shown, style)
+        if bar_inches or panel == count - 1:
+            left = left if bar_inches else (width - side) / 2
+            bar = figure.add_axes(tuple([left + 0.1, bottom - 0.18, side - 0.2, 0.11] / size))
+            _colour_bar(bar, shown, style)
     return figure
 
 
@@ -131,10 +152,20 @@ def most_telling_slice(mask: np.ndarray, labels: np.ndarray | None = None) -> in
 
 def render(figure: Figure, file_format: str, *, dpi: int = _DPI) -> bytes:
     """The figure as a file, with text that drawing programs can edit."""
-    stream = BytesIO()
+    stream, options = BytesIO(), _FILE_OPTIONS.get(file_format, {})
+    texts = figure.findobj(Text) if file_format == "pdf" else []
+    families = {text: text.get_fontfamily() for text in texts if _is_plain(text)}
+    for text, family in families.items():
+        text.set_fontfamily([_LATIN_FONT.name, *family])
     with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
-        figure.savefig(stream, format=file_format, dpi=dpi, facecolor="white")
+        figure.savefig(stream, format=file_format, dpi=dpi, facecolor="white", **options)
+    for text, family in families.items():
+        text.set_fontfamily(family)
     return stream.getvalue()
+
+
+def _is_plain(text: Text) -> bool:
+    return text.get_fontweight() == text.get_fontstyle() == "normal"
 
 
 def _colour_bar(axes: Axes, shown: matplotlib.image.AxesImage, style: MapStyle) -> None:
@@ -142,12 +173,18 @@ def _colour_bar(axes: Axes, shown: matplotlib.image.AxesImage, style: MapStyle) 
     if style.classes:
         bar.set_ticks(range(1, len(style.classes) + 1), labels=style.classes)
     axes.tick_params(labelsize=8)
+    axes.yaxis.set_visible(False)
 
 
 def outline(axes: Axes, labels: np.ndarray) -> None:
     for label in np.unique(labels[labels > 0]).tolist():
-        edges, colour = list(region_edges(labels == label)), series_colour(label - 1)
-        axes.add_collection(LineCollection(edges, colors=colour, linewidths=1.2, capstyle="round"))
+        # One line, broken after each edge: a line for each would take far longer to write.
+        edges = np.pad(
+            region_edges(labels == label), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan
+        )
+        x, y = edges.reshape(-1, 2).T
+        colour = series_colour(label - 1)
+        axes.add_artist(Line2D(x, y, color=colour, linewidth=1.2, solid_capstyle="round"))
 
 
 def region_edges(region: np.ndarray) -> np.ndarray:
