@@ -1,5 +1,5 @@
 """The commands."""
 
-from napari_cest.cli.commands import main
+from napari_cest.cli.app import main
 
 __all__ = ["main"]

@@ -1,54 +1,21 @@
-"""The commands. Each imports its work late, so that --help is instant."""
+"""The commands for one scan. Each imports its work late, so that its --help is quick."""
 
-import io
 import json
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
-from napari_cest.cli.compare import compare
 from napari_cest.cli.console import print_notes, progress_bar
 from napari_cest.cli.flags import RECIPE_GROUPS, Switch, listed, with_flags
-from napari_cest.cli.study import study, tutorial
-from napari_cest.data.errors import CestError
 from napari_cest.pipeline import recipe as sections
 from napari_cest.pipeline.simulation_options import SimulationOptions
 from napari_cest.pipeline.training_options import TrainingOptions
 
-app = App(
-    name="napari-cest",
-    help="CEST MRI analysis. With no command, opens napari with the docks.",
-    help_format="plaintext",
-    result_action="return_none",
-)
 with_input_flags = with_flags(Input=sections.ScanOptions, without=["cest"])
 
 
-@app.default
-def open_viewer(*paths: str, sample: Switch = False) -> None:
-    """Open napari with the docks.
-
-    Parameters
-    ----------
-    paths
-        Scans, a study folder or a recipe to open.
-    sample
-        Open the simulated tumour phantom.
-    """
-    from napari_cest.io.scans import split_source
-
-    for path in paths:
-        if not split_source(path)[0].exists():
-            raise CestError(f"{path} is neither a command nor a file. See napari-cest --help.")
-    from napari_cest.gui.launch import launch
-
-    launch(paths, sample=sample)
-
-
-@app.command
 @with_flags(
     **RECIPE_GROUPS,
     without=["cest"],
@@ -64,8 +31,7 @@ def run(
     overwrite: Switch = False,
     **options: Any,
 ) -> None:
-    """The whole analysis of one scan.
-
+    """
     Parameters
     ----------
     source
@@ -99,16 +65,14 @@ def run(
         print_notes(step.notes)
     print(f"Regions: {', '.join(spectrum.roi for spectrum in result.regions.spectra)}")
     print_notes(result.regions.notes)
-    print(f"Wrote {len(result.maps)} maps, with tables and report.html, to {out}")
+    print(f"Wrote the maps, tables and report.html to {out}")
 
 
-@app.command
 @with_input_flags
 def info(
     source: str, /, *, as_json: Annotated[Switch, Parameter("--json")] = False, **options: Any
 ) -> None:
-    """Say what a scan or a study folder holds, and where its offsets come from.
-
+    """
     Parameters
     ----------
     source
@@ -134,11 +98,9 @@ def info(
     print(*notes, sep="\n")
 
 
-@app.command
 @with_input_flags
 def convert(source: str, /, *, out: Path, overwrite: Switch = False, **options: Any) -> None:
-    """Write a scan's scaled frames as NIfTI, with a JSON sidecar. Needs no offsets.
-
+    """
     Parameters
     ----------
     source
@@ -159,11 +121,9 @@ def convert(source: str, /, *, out: Path, overwrite: Switch = False, **options: 
     print(f"Wrote {out}")
 
 
-@app.command
 @with_flags(Phantom=SimulationOptions)
 def simulate(*, out: Path, **options: Any) -> None:
-    """Write a simulated scan with its truth.
-
+    """
     Parameters
     ----------
     out
@@ -177,11 +137,9 @@ def simulate(*, out: Path, **options: Any) -> None:
     print(f"Wrote {scan}, with its truth beside it")
 
 
-@app.command
 @with_flags(Training=TrainingOptions, without=["network"])
 def train(network: str, /, *, out: Path, **options: Any) -> None:
-    """Train a network on simulated tissue.
-
+    """
     Parameters
     ----------
     network
@@ -196,14 +154,7 @@ def train(network: str, /, *, out: Path, **options: Any) -> None:
         print(f"Wrote {train_network(settings, out, progress=partial(progress, 'Training'))}")
 
 
-app.command(compare)
-app.command(study)
-app.command(tutorial)
-
-
-@app.command
 def denoisers() -> None:
-    """List the denoisers and their options."""
     from napari_cest.denoisers.registry import DENOISERS
 
     for name, denoiser in DENOISERS.items():
@@ -211,12 +162,3 @@ def denoisers() -> None:
         for option, field in denoiser.options.model_fields.items():
             default = "" if field.default is None else f" Default: {field.default}."
             print(f"  {option}: {field.description}{default}")
-
-
-def main(arguments: list[str] | None = None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe has no − or µ
-    try:
-        app(arguments)
-    except CestError as refusal:
-        sys.exit(f"napari-cest: {refusal}")

@@ -23,8 +23,7 @@ def compare(
     overwrite: Switch = False,
     **options: Any,
 ) -> None:
-    """Score denoisers on this scan, without its truth, and recommend one.
-
+    """
     Parameters
     ----------
     source

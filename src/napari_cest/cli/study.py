@@ -30,8 +30,7 @@ def study(
     overwrite: Switch = False,
     **options: Any,
 ) -> None:
-    """Many scans, and the tests across subjects. Run it again to resume or update.
-
+    """
     Parameters
     ----------
     table
@@ -86,8 +85,7 @@ def study(
 
 
 def _print_summary(result: Any) -> None:
-    from napari_cest.report.study.plots import p_text
-    from napari_cest.report.wording import number
+    from napari_cest.report.wording import number, p_text
 
     reused = sum(scan.reused for scan in result.scans)
     print(f"{len(result.analysed)} scans have results; {reused} of them were up to date.")
@@ -105,8 +103,7 @@ def _print_summary(result: Any) -> None:
 
 
 def tutorial(*, out: Path) -> None:
-    """Write the tutorial study: six simulated rats whose tumours have less NOE.
-
+    """
     Parameters
     ----------
     out
