@@ -132,3 +132,23 @@ def test_motion_correction_survives_a_spike_and_any_scale(tmp_path):
     for values in (changed(SOUND, (3, 3, 0), 1e9), SOUND * 1e30):
         series = nc.load(save(tmp_path / "cest.nii", values[..., :5]), offsets=PPM[:5], unit="ppm")
         np.testing.assert_array_equal(nc.correct_motion(series).series.values, series.values)
+
+
+def test_a_wrong_intercept_is_pointed_out(run):
+    assert "cannot be negative" in warnings(run(SOUND - 100))
+    assert "cannot be negative" not in warnings(run())
+
+
+def test_a_blank_s0_is_named(run):
+    with pytest.raises(nc.CestError, match=r"S0 is blank \(frame 1\)"):
+        run(changed(SOUND, (..., 0), 0))
+
+
+def test_fill_values_spoil_only_their_own_voxel(run):
+    for scan in (changed(SOUND, (3, 3), 3e38), changed(SOUND, (3, 3, 0, 0), 1e-38)):
+        result = run(scan)
+        assert np.isfinite(result.maps["mtrasym"].values).sum() >= np.prod(SHAPE) - 1
+        assert np.nanmedian(result.maps["mtrasym"].values) == pytest.approx(ASYMMETRY, abs=0.1)
+    result = run(b0_map=changed(np.zeros(SHAPE), (3, 3), 3e38))
+    assert_right(result, missing=1)
+    assert np.nanmax(result.maps["b0"].values) == 0

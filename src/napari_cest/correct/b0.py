@@ -12,10 +12,12 @@ from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.solver.least_squares import least_squares
 from napari_cest.solver.lorentzians import lorentzians
 
+WassrMethod = Literal["symmetry", "lorentzian"]
 _SELF_REACH_PPM = 2.05
 _SELF_SEARCHED_PPM = 4.05
 _DOUBTFUL_PPM = 0.1
 _LARGEST_TYPICAL_PPM = 2.0
+_LARGEST_PPM = 20.0  # beyond it, a fill value
 _SHALLOWEST_DIP = 0.1
 _CHECKED_VOXELS = 1000
 
@@ -28,7 +30,7 @@ def b0_map(values_ppm: np.ndarray, source: str, *notes: Note) -> Map:
 def b0_from_wassr(
     wassr: CestSeries,
     *,
-    method: Literal["symmetry", "lorentzian"] = "symmetry",
+    method: WassrMethod = "symmetry",
     progress: Progress = no_progress,
 ) -> Map:
     """Water's position in normalised low-power spectra; NaN where the dip was not sampled."""
@@ -107,6 +109,7 @@ def b0_from_values(
             f"The B0 map's typical shift would be {typical:.3g} ppm. If the map is in Hz, say so "
             "(b0_map_unit)."
         )
+    values[np.abs(values) > _LARGEST_PPM] = np.nan
     return b0_map(values, "the given map", Note(f"Read the B0 map as {unit.replace('h', 'H')}."))
 
 

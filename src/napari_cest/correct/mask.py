@@ -6,6 +6,7 @@ from scipy import ndimage
 _SIGNAL_FRACTION = 0.15  # of the way from the background to bright tissue
 _DARKEST_OBJECT = 0.3  # an image with no darker voxels than this has no background
 _SPECK_FRACTION = 0.005  # of the largest piece
+_FILL_VALUE_RATIO = 1000  # voxels so much brighter than all others hold no signal's scale
 _LOWEST_MEAN_Z = 0.1
 _ROUGHEST_Z = 0.2
 
@@ -15,7 +16,13 @@ def signal_mask(frames: np.ndarray) -> np.ndarray:
 
     The threshold is low, unlike Otsu's, to keep tissue far from a surface coil.
     """
-    image = frames.sum(axis=0, where=np.isfinite(frames))
+    with np.errstate(invalid="ignore", over="ignore"):
+        image = frames.sum(axis=0)
+    if not np.isfinite(image).all():  # the masked sum is several times slower
+        image = frames.sum(axis=0, where=np.isfinite(frames), dtype=float)
+    top = np.percentile(image, 99.9, method="lower")
+    if 0 < top < image.max() / _FILL_VALUE_RATIO:
+        image = np.minimum(image, top)
     bright = (
         np.percentile(image[image >= image.mean(dtype=float) * (1 - 1e-6)], 95)
         if image.max() > 0

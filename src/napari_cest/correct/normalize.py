@@ -60,6 +60,7 @@ def normalize(
     return normalization(series, s0_frames=s0_frames, skip_frames=skip_frames, drift=drift).series
 
 
+@np.errstate(over="ignore")  # by an S0 near zero; such values become NaN
 def normalization(
     series: CestSeries, *, s0_frames: str | None = None, skip_frames: str = "", drift: bool = True
 ) -> Normalization:
@@ -70,15 +71,21 @@ def normalization(
     # At water, a frame of zeros may be true.
     away = (frame for frame in range(count) if abs(offsets[frame]) > 1 and frame not in skipped)
     blank = [frame for frame in away if not (series.values[frame] > 0).any()]
-    if 0 < len(blank) < count / 2:
-        notes.append(Note(f"Left out {name_frames(blank)}: blank.", warning=True))
-        skipped = sorted(skipped + blank)
+    dropped = blank if len(blank) < count / 2 else []
+    if dropped:
+        notes.append(Note(f"Left out {name_frames(dropped)}: blank.", warning=True))
+        skipped = sorted(skipped + dropped)
     looks_normalized = series.s0 is None and _looks_normalized(series.values)
     if s0_frames is None:
         has_reference = series.s0 is not None or looks_normalized
         references = far_frames(offsets, surely=has_reference)
     else:
         references = [] if s0_frames.strip().lower() == "none" else parse_frames(s0_frames, count)
+    if series.s0 is None and not looks_normalized and references and {*references} <= {*dropped}:
+        raise CestError(
+            f"S0 is blank ({name_frames(references)}). Give the reference image (s0), or name "
+            "other S0 frames (s0_frames)."
+        )
     references = [frame for frame in references if frame not in skipped]
     data = [frame for frame in np.argsort(offsets) if frame not in {*references, *skipped}]
     if len(data) < 2:
@@ -96,7 +103,6 @@ def normalization(
     s0_images = series.values[references] if series.s0 is None else series.s0
     series, mask_notes = _with_mask(series, data, None if came_normalized else s0_images)
     z = series.spectra().astype(np.float32, copy=False)
-    z[~np.isfinite(z)] = np.nan
     s0, spread, s0_count = None, None, 1
     if came_normalized:
         reference = "already normalised"
@@ -125,6 +131,7 @@ def normalization(
             if references:
                 notes.append(Note(f"Left out {name_frames(references)}, far off resonance."))
 
+    z[~np.isfinite(z)] = np.nan
     unique_ppm, spectra = _average_repeats(offsets[data], z[data])
     if len(unique_ppm) < len(data):
         notes.append(Note(f"Averaged {len(data)} frames into {len(unique_ppm)} offsets."))

@@ -27,6 +27,9 @@ def run_in_chunks(
     beside napari's parallel kernels it can abort the process.
     """
     chunks = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    if len(chunks) == 1:
+        work(chunks[0])
+        return progress(1.0)
     pool = ThreadPoolExecutor(thread_count())
     try:
         for done, _ in enumerate(pool.map(work, chunks), start=1):

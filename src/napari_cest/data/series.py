@@ -1,5 +1,6 @@
 """A CEST series, and the maps made from it."""
 
+import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
+from napari_cest.data.progress import run_in_chunks
 
 MHZ_PER_TESLA = 42.5764
+_VALUES_PER_CHUNK = 2**21
 
 
 @dataclass(frozen=True)
@@ -82,17 +85,30 @@ class CestSeries:
         return np.ones(self.geometry.shape, bool) if self.mask is None else self.mask
 
     def spectra(self) -> np.ndarray:
-        """The masked spectra, (offset, voxel)."""
-        return self.values.reshape(len(self.values), -1).compress(self.inside.ravel(), axis=1)
+        """A copy of the masked spectra, (offset, voxel)."""
+        frames, voxels = self.values.reshape(len(self.values), -1), np.flatnonzero(self.inside)
+        spectra = np.empty((len(frames), len(voxels)), frames.dtype)
+
+        def gather(rows: slice) -> None:  # unless it may clip, take() buffers its output
+            frames[rows].take(voxels, axis=1, out=spectra[rows], mode="clip")
+
+        run_in_chunks(gather, len(frames), size=1 + _VALUES_PER_CHUNK // frames.shape[1])
+        return spectra
 
     def unmask(self, masked: np.ndarray, fill: float = np.nan) -> np.ndarray:
         """Put (..., voxel) back on the grid as (..., slice, y, x). Floats become float32."""
         dtype = np.float32 if masked.dtype.kind == "f" else masked.dtype
-        grid = np.full((*masked.shape[:-1], self.inside.size), fill, dtype)
-        voxels = np.flatnonzero(self.inside)
-        # Row by row is several times faster than one fancy index over all rows.
-        for row in np.ndindex(masked.shape[:-1]):
-            grid[row][voxels] = masked[row]
+        inside = self.inside.ravel()
+        source = masked.reshape(math.prod(masked.shape[:-1]), masked.shape[-1])
+        grid = np.empty((len(source), len(inside)), dtype)
+
+        def scatter(rows: slice) -> None:
+            # Row by row is several times faster than one index over all rows.
+            for target, values in zip(grid[rows], source[rows], strict=True):
+                target.fill(fill)
+                target[inside] = values
+
+        run_in_chunks(scatter, len(grid), size=1 + _VALUES_PER_CHUNK // len(inside))
         return grid.reshape(*masked.shape[:-1], *self.geometry.shape)
 
     def replace(self, *notes: Note, **changes: Any) -> Self:

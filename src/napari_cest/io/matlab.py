@@ -24,9 +24,6 @@ _LISTED_VARIABLES = 20
 Variables = dict[str, np.ndarray]
 
 
-ScanWithS0 = Scan
-
-
 def matlab_variables(path: Path) -> dict[str, tuple[int, ...]]:
     """The shape of each numeric array, with the fields of structures as ``name.field``."""
     return {name: array.shape for name, array in _read_variables(path, []).items() if array.ndim}

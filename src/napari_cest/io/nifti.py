@@ -22,6 +22,7 @@ from napari_cest.io.limits import check_size
 from napari_cest.io.offsets.checks import read_text
 
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}  # metres and microns
+_PIECE_BYTES = 2**20
 _CLEARLY_THICKER = 1.9
 _DAMAGE: tuple[Any, ...] = (
     *(OSError, EOFError, ValueError, OverflowError),
@@ -91,8 +92,10 @@ def _stored_values(image: Any, path: Path) -> np.ndarray:
     values = np.empty(math.prod(image.shape), dtype)
     with (igzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
         stream.seek(image.dataobj.offset)
-        if stream.readinto(values.view(np.uint8).data) < values.nbytes:
-            raise EOFError
+        # In pieces, as gzip would otherwise hold a second copy of it all.
+        for piece in np.array_split(values.view(np.uint8), 1 + values.nbytes // _PIECE_BYTES):
+            if stream.readinto(piece.data) < piece.nbytes:
+                raise EOFError
         stream.read(1)  # gzip verifies its checksum only at the end, which nibabel never reaches
     return values
 

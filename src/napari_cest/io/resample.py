@@ -132,6 +132,7 @@ def grid_notes(source: Geometry, target: Geometry, name: str) -> list[Note]:
         return [Note(f"{name} was matched voxel by voxel, as the files state no position.")]
     if _same_grid(source, target):
         return []
+    name = f"Scan {name}" if name.isdigit() else name  # as Bruker's folders are
     return [Note(f"{name} was resampled by position from its grid of {_size(source)}.")]
 
 

@@ -11,10 +11,12 @@ from napari_cest.denoisers.components import principal_components
 
 _LOWEST_SNR = 10
 _FEWEST_FOR_SNR = 12
+_NO_DRIFT = 0.0005
 _LARGEST_DRIFT = 0.05
 _LARGEST_SHIFT_PPM = 0.1
 _OUTLIER_Z = 0.03
 _OUTLIER_RATIO = 4
+_LOWEST_Z = -0.03
 _WATER_PPM = 1.2
 
 
@@ -32,7 +34,7 @@ def check_data(
         median = np.median(sample, axis=1)
         misplaced = _misplaced_offsets(offsets, median)
         notes += [misplaced] if misplaced else [_outliers(frames, offsets, sample)]
-        notes.append(None if misplaced else _reversed_sign(offsets, median))
+        notes += [None if misplaced else _reversed_sign(offsets, median), _negative(median)]
     return tuple(note for note in notes if note)
 
 
@@ -67,6 +69,8 @@ def _snr(sample: np.ndarray) -> Note | None:
 def _drift(drift: float | None, corrected: bool) -> Note | None:
     if drift is None:
         return None
+    if drift < _NO_DRIFT:
+        return Note("S0 does not drift.")
     text = f"S0 drifts by {100 * drift:.1f} %, which was {'' if corrected else 'not '}corrected."
     if drift > _LARGEST_DRIFT:
         return Note(f"{text} That is much: look for motion, or an unsteady S0 frame.", True)
@@ -91,6 +95,16 @@ def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> Note | None:
     else:
         return None
     return Note(f"{cause} Check the offsets.", warning=True)
+
+
+def _negative(median: np.ndarray) -> Note | None:
+    if median.min() > _LOWEST_Z:
+        return None
+    return Note(
+        f"The typical spectrum falls to {median.min():.2f}, and magnitude images cannot be "
+        "negative. Check the file's intercept, or export the magnitude.",
+        warning=True,
+    )
 
 
 def _outliers(frames: np.ndarray, offsets: np.ndarray, sample: np.ndarray) -> Note | None:

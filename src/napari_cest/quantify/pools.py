@@ -197,5 +197,6 @@ def choose_model(
         model = pool_model(name, field_t=field_t)
         reason = model.why_undetermined(offsets_ppm)
         if reason is None:
-            return model, f"Chose the {name} model for {len(offsets_ppm)} offsets at {field}."
+            hint = " Give the frequency (mhz): it may allow more pools." * (field_t is None)
+            return model, f"Chose the {name} model for {len(offsets_ppm)} offsets at {field}.{hint}"
     return None, f"No pools were fitted, as even the {names[-1]} model is undetermined: {reason}."

@@ -70,7 +70,7 @@ def to_ppm(
         return values, notes
     if mhz is None:
         raise CestError(
-            f"The offsets from {offsets.source} ({span}) are in Hz, and no header states the "
+            f"The offsets from {offsets.source} are in Hz, {span}, and no header states the "
             "field. Give the scanner frequency (mhz)."
         )
     return values / mhz, [*notes, Note(f"Offsets were converted from Hz at {mhz:.7g} MHz.")]
