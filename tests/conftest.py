@@ -32,3 +32,13 @@ def simulated(tmp_path_factory):
     from napari_cest.pipeline.simulation_options import SimulationOptions
 
     return write_simulation(SimulationOptions(), tmp_path_factory.mktemp("phantom")).parent
+
+
+@pytest.fixture(scope="session")
+def simulated_volume(tmp_path_factory):
+    """The same with four slices, 40 voxels wide."""
+    from napari_cest.pipeline.simulation import write_simulation
+    from napari_cest.pipeline.simulation_options import SimulationOptions
+
+    options = SimulationOptions(size=40, slices=4)
+    return write_simulation(options, tmp_path_factory.mktemp("volume")).parent

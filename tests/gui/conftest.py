@@ -112,6 +112,12 @@ def user(qtbot, viewer):
 
 
 @pytest.fixture
+def small_previews(monkeypatch):
+    """Preview volumes of any size."""
+    monkeypatch.setattr("napari_cest.pipeline.preview._FEWEST_VOXELS", 0)
+
+
+@pytest.fixture
 def pick_file(monkeypatch):
     """Answer the next file dialogs with a path."""
 

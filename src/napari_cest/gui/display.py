@@ -14,6 +14,7 @@ from napari_cest.gui.session import Session
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.report.figures import most_telling_slice
 from napari_cest.report.style import bulk_range, grey_range, map_style, map_title
+from napari_cest.report.wording import offset_text
 
 _OVERLAYS = {"title": "top_left", "left": "middle_left", "right": "middle_right"}
 _FIRST_FRAME_PPM = 3.5
@@ -36,17 +37,20 @@ class Display(QObject):
         self._frame_ppm = _FIRST_FRAME_PPM
         session.scan_closing.connect(self._forget)
         session.results_changed.connect(self.refresh)
+        session.previewed.connect(self._show_preview)
         for event in ("current_step", "order", "ndisplay"):
             getattr(viewer.dims.events, event).connect(self._annotate)
 
     @property
     def choices(self) -> dict[str, str]:
         """The name and label of everything that can be shown now."""
-        if self._session.loaded is None:
-            return {}
         maps, frames = views.available_maps(self._session), views.available_frames(self._session)
+        previewed = self._session.preview.maps if self._session.preview else {}
+        titles = {name: map_title(image) for name, image in (previewed | maps).items()}
+        if self._session.loaded is None:
+            return titles
         return {
-            **{name: map_title(image) for name, image in maps.items()},
+            **titles,
             views.BACKGROUND: views.background(self._session.loaded, maps.get("t1"))[0],
             **{name: stack.label for name, stack in frames.items()},
         }
@@ -78,22 +82,31 @@ class Display(QObject):
 
     def refresh(self) -> None:
         session, choices = self._session, self.choices
-        main = next(iter(choices)) if session.analysis else views.BACKGROUND
+        has_maps = session.analysis or session.preview
+        main = next(iter(choices), views.BACKGROUND) if has_maps else views.BACKGROUND
         self.shown = self._wanted if self._wanted is not None and self._wanted in choices else main
         self._title = choices.get(self.shown, "")
         if session.loaded is None:
-            for role in ("map", "frames"):
-                self.layers.hide_image(role)
+            self.layers.hide_image("frames")
+            self._show_map()
         else:
             is_new = self._scale_key is None
             self._show_background(session.loaded)
             self._show_frames(session.loaded)
-            self._show_map(session.loaded)
+            self._show_map()
             if is_new:
                 self._scale_key = self._scale_key or ()
                 self._frame_the_mask(session.loaded)
         self._annotate()
         self.changed.emit()
+
+    def _show_preview(self) -> None:
+        """The map alone: tables and plots wait for the whole volume."""
+        if self._session.preview and self.shown in self._session.preview.maps:
+            self._show_map()
+            self._annotate()
+        elif self._session.analysis is None:
+            self.refresh()
 
     def _forget(self) -> None:
         self._scale_key = self._wanted = self._offsets_ppm = None
@@ -139,23 +152,35 @@ class Display(QObject):
         self.viewer.dims.set_point(self.viewer.dims.ndim - 4, frame)
         self._offsets_ppm = stack.offsets_ppm
 
-    def _show_map(self, loaded: Loaded) -> None:
-        image, recipe = views.available_maps(self._session).get(self.shown), self._session.recipe
-        if image is None:
+    def _show_map(self) -> None:
+        session, name = self._session, self.shown
+        preview, image = session.preview, views.available_maps(session).get(name)
+        # Beside an analysis, a preview is the newer; beside a finished B0 map, the smaller.
+        if preview and name in preview.maps and (session.analysis or image is None):
+            image, geometry = preview.on_grid(name), preview.geometry
+        elif image is not None and session.loaded:
+            preview, geometry = None, session.loaded.z.geometry
+        else:
             self.layers.hide_image("map")
             return
-        style = map_style(self.shown, image, clinical=recipe.clinical_scale)
+        style = map_style(name, image, clinical=session.recipe.clinical_scale)
         # The scale stays while only the denoiser changes, or the comparison would mislead.
-        key = self.shown, recipe.replace(denoise="none", denoise_options={})
+        key: Any = name, session.recipe.replace(denoise="none", denoise_options={})
+        if preview and self._scale_key and self._scale_key[0] == name:
+            key = self._scale_key  # one slice is a poor guide to the volume's scale
+        elif preview:
+            key = name, None
         rescale = key != self._scale_key or self.layers.get("map") is None
-        self._scale_key = key
+        self._scale_key, self._title = key, style.title
         if style.classes:
-            legend = ", ".join(f"{code} {name}" for code, name in enumerate(style.classes, 1))
-            self._title = f"{style.title}: {legend}"
+            legend = ", ".join(f"{code} {kind}" for code, kind in enumerate(style.classes, 1))
+            self._title += f": {legend}"
+        if preview:
+            self._title += ", preview of one slice"
         self.layers.show_image(
             "map",
             style.values,
-            loaded.z.geometry,
+            geometry,
             name=style.title,
             colours=style.colours,
             limits=style.limits if rescale else None,
@@ -177,10 +202,13 @@ class Display(QObject):
 
     def _annotate(self, event: Any = None) -> None:
         dims, loaded, title = self.viewer.dims, self._session.loaded, self._title
+        if loaded is not None:
+            voxel = loaded.z.geometry.voxel_at_upright((self.current_slice, 0, 0))
+            self._session.shown_slice = voxel[0] if voxel else 0
         if self._offsets_ppm is not None and dims.ndim >= 4:
             frame = int(np.clip(round(dims.point[-4]), 0, len(self._offsets_ppm) - 1))
             offset_ppm = float(self._offsets_ppm[frame])
-            label = f"{offset_ppm:+.2f} ppm".replace("-", "−")
+            label = offset_text(offset_ppm)
             dims.set_axis_label(dims.ndim - 4, label)
             title = f"{title}, {label}"
             if offset_ppm != self._frame_ppm:

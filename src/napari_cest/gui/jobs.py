@@ -9,6 +9,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Qt, Signal
 
+from napari_cest.data.compiling import COMPILING, when_compiling
 from napari_cest.data.errors import Cancelled, CestError
 
 
@@ -61,7 +62,9 @@ class Runner(QObject):
         def run() -> None:
             try:
                 job.progress("Starting", 0.0)
-                job.post(self._finish, on_done, function(job))
+                with when_compiling(partial(job.post, self.progressed.emit, COMPILING, 0.0)):
+                    outcome = function(job)
+                job.post(self._finish, on_done, outcome)
             except (CestError, Cancelled) as stop:
                 job.post(self._finish, on_error, stop)
             except Exception as fault:

@@ -1,5 +1,7 @@
 """What the docks share: the recipe and its results. Layers and widgets only display them."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,23 +11,31 @@ from napari_cest.data.errors import Cancelled
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.denoisers.registry import DENOISERS, Denoised, run_denoiser
 from napari_cest.gui.jobs import Job, Runner
+from napari_cest.gui.warmup import warmup
 from napari_cest.pipeline.analysis import Analysis, StepResult, analyse
 from napari_cest.pipeline.fields import Fields
 from napari_cest.pipeline.loading import Loaded
+from napari_cest.pipeline.preview import Preview, preview, worth_previewing
 from napari_cest.pipeline.processing import DENOISING, Processed
 from napari_cest.pipeline.recipe import DenoiseOptions, Recipe
 from napari_cest.pipeline.work import Work
 
 _PATIENCE_MS = 400  # old results stay this long while new ones are computed, to avoid flicker
+_GATHERING_MS = 200  # steps that finish within this time are shown together
+_HEAD_START_S = 0.1  # for the window to draw a preview before every core is taken
 # Preferences outlive a scan. What describes an acquisition does not, lest it mislabel the next.
 _PREFERENCES = "denoise", "denoise_options", "asym_ppm", "fluid_suppression", "clinical_scale"
 
 
 class Session(QObject):
-    """``results`` holds the finished steps in order; ``error`` says why the next one failed."""
+    """``results`` holds the finished steps in order; ``error`` says why the next one failed.
+
+    While a volume is being computed, ``preview`` holds the maps of its slice ``shown_slice``.
+    """
 
     recipe_changed = Signal()
     results_changed = Signal()
+    previewed = Signal()
     scan_closing = Signal()
 
     def __init__(self) -> None:
@@ -33,13 +43,18 @@ class Session(QObject):
         self.recipe = Recipe()
         self.results: list[StepResult] = []
         self.analysis: Analysis | None = None
+        self.preview: Preview | None = None
+        self.shown_slice = 0
         self.error: str | None = None
         self.painted_mask: np.ndarray | None = None
         self.opening_notes: tuple[Note, ...] = ()
+        self.warmup = warmup()
         self.runner = Runner()
         self.file_runner = Runner()  # so that a change of setting cancels no export
         self._work = Work()
         self._arrived: list[StepResult] = []
+        self._arrived_preview: Preview | None = None
+        self._last_z: CestSeries | None = None
         self._patience = QTimer(self)
         self._patience.setSingleShot(True)
         self._patience.timeout.connect(self._show_arrived)
@@ -69,7 +84,7 @@ class Session(QObject):
         self.scan_closing.emit()
         self.recipe, self.opening_notes = recipe, notes
         self.painted_mask, self._work = None, Work()
-        self._arrived, self.error = [], None
+        self._arrived, self._arrived_preview, self._last_z, self.error = [], None, None, None
         self._show_arrived()
         self.recipe_changed.emit()
         self.update(wait_if_slow=True)
@@ -104,6 +119,7 @@ class Session(QObject):
         recipe, work, mask = self.recipe, self._work, self.painted_mask
         if not recipe.cest:
             return
+        last, index = self._last_z, self.shown_slice
         denoiser = DENOISERS.get(recipe.denoise)
         must_wait = wait_if_slow and denoiser is not None and not denoiser.quick
 
@@ -113,12 +129,16 @@ class Session(QObject):
                     raise Cancelled
                 job.progress(label, fraction)
 
-            work.progress = progress
-            return analyse(
-                recipe, work=work, mask=mask, on_step=lambda step: job.post(self._arrive, step)
-            )
+            self.warmup.wait(job)
+            work.progress, arrive = progress, partial(job.post, self._arrive)
+            if last is not None and worth_previewing(last):
+                with suppress(Cancelled):  # the whole run stops there too, and keeps its steps
+                    if first := preview(recipe, work, last, index, mask=mask, on_step=arrive):
+                        job.post(self._show_preview, first)
+                        job.cancelled.wait(_HEAD_START_S)
+            return analyse(recipe, work=work, mask=mask, on_step=arrive)
 
-        self._arrived, self.error = [], None
+        self._arrived, self._arrived_preview, self.error = [], None, None
         self._patience.start(_PATIENCE_MS)
         self.runner.start(run, self._finish, self._stop)
 
@@ -128,22 +148,39 @@ class Session(QObject):
             self.runner.cancel()
             self._stop(Cancelled())
 
+    def close(self) -> None:
+        """Stop without showing anything more, as the viewer is going."""
+        self._patience.stop()
+        self.file_runner.cancel()
+        self.runner.cancel()
+
     def _result(self, kind: type) -> Any:
         return next((result for result in self.results if isinstance(result, kind)), None)
 
     def _arrive(self, result: StepResult) -> None:
+        if any(result is earlier for earlier in self._arrived):
+            return
         self._arrived.append(result)
+        if isinstance(result, Loaded):
+            self._last_z = result.z
         if not self._patience.isActive():
-            self._show_arrived()
+            self._patience.start(_GATHERING_MS)
+
+    def _show_preview(self, first: Preview) -> None:
+        self.preview = self._arrived_preview = first
+        self.previewed.emit()
 
     def _finish(self, analysis: Analysis) -> None:
+        self._arrived_preview = None
         self._show_arrived(analysis)
 
     def _stop(self, reason: Exception) -> None:
         self.error = None if isinstance(reason, Cancelled) else str(reason)
+        self._arrived_preview = None
         self._show_arrived()
 
     def _show_arrived(self, analysis: Analysis | None = None) -> None:
         self._patience.stop()
         self.results, self.analysis = list(self._arrived), analysis
+        self.preview = self._arrived_preview
         self.results_changed.emit()

@@ -23,7 +23,7 @@ from napari_cest.report.plots import (
     label_spectrum,
     offset_limits,
 )
-from napari_cest.report.style import ACCENT, ALERT, NEUTRAL, bulk_range, series_colour
+from napari_cest.report.style import ACCENT, ALERT, NEUTRAL, bulk_range, pool_colour, series_colour
 from napari_cest.report.wording import number
 
 Voxel = tuple[int, int, int]
@@ -54,13 +54,14 @@ class SpectrumDock(QWidget):
         self._backdrop: Any = None
         self._fit_columns = self._fine_ppm = np.empty(0)
 
-        self.mode = Choice()
+        self.mode = Choice("The spectrum of one voxel, or each region's mean.")
         self.mode.offer({"voxel": "Under the cursor", "regions": "ROI means ± SD"}, "voxel")
         self.mode.setMinimumContentsLength(14)
         self.readout = QLabel()
         self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        pin = button("Pin", self.pin, "Keep this voxel's spectrum. Shift-click a voxel does too.")
-        bar = row(self.mode, self.readout, pin, button("Unpin", self._unpin))
+        pin = button("Pin", self.pin, "Keep this voxel's spectrum. So does a Shift-click.", "pin")
+        unpin = button("Unpin", self.unpin, "Remove the kept spectra.", "unpin")
+        bar = row(self.mode, self.readout, pin, unpin)
         bar.layout().setStretch(1, 1)
         self.canvas = Canvas(workspace.viewer, height=150, columns=2)
         layout = QVBoxLayout(self)
@@ -95,7 +96,7 @@ class SpectrumDock(QWidget):
             self.pins = [*self.pins, self.voxel][-_MOST_PINS:]
             self._rebuild()
 
-    def _unpin(self) -> None:
+    def unpin(self) -> None:
         self.pins = []
         self._rebuild()
 
@@ -104,7 +105,7 @@ class SpectrumDock(QWidget):
 
     def _follow_regions(self) -> None:
         if self.mode.currentData() == "regions":
-            self._rebuild()
+            self.canvas.plot(self._draw_regions if self._session.loaded else None, after_pause=True)
 
     def _rebuild(self) -> None:
         loaded, self.curves = self._session.loaded, {}
@@ -151,11 +152,12 @@ class SpectrumDock(QWidget):
             spectrum.plot(z.offsets_ppm, z.values[:, *voxel], **style)
         for axes in (spectrum, detail):
             label_spectrum(axes, z.offsets_ppm)
-        spectrum.set_ylim(0, 1.05)
         sample = slice(None, None, 1 + int(z.inside.sum()) // 300)
+        some = z.values.reshape(len(z.values), -1)[:, np.flatnonzero(z.inside)[sample]]
+        spectrum.set_ylim(0, max(1.05, bulk_range(some)[1]))
         if fit is None:
             curve(detail, "asymmetry", ".-", ACCENT, "MTRasym")
-            positive_ppm, percent = asymmetry_curve(z.offsets_ppm, z.spectra()[:, sample])
+            positive_ppm, percent = asymmetry_curve(z.offsets_ppm, some)
             top = max(1.0, 1.5 * bulk_range(np.abs(percent[positive_ppm > 1]))[1])
             label_asymmetry(detail, z.offsets_ppm)
             detail.set_ylim(-top, top)
@@ -165,7 +167,7 @@ class SpectrumDock(QWidget):
             curve(spectrum, "fit", "--", self.canvas.text_colour, "Fit")
             for index, pool in enumerate(fit.model.names):
                 axes = spectrum if pool in _BACKGROUND_POOLS else detail
-                curve(axes, f"pool {pool}", "-", series_colour(index + 1), pool_label(pool))
+                curve(axes, f"pool {pool}", "-", pool_colour(pool, index), pool_label(pool))
             curve(detail, "residual", ".", NEUTRAL, "Residual")
             amplitudes = np.nan_to_num(fit.solution.parameters[:-1:3, sample])
             is_solute = [pool not in _BACKGROUND_POOLS for pool in fit.model.names]

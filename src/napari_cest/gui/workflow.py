@@ -6,9 +6,10 @@ from typing import Any
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QLabel, QMenu, QProgressBar, QScrollArea, QVBoxLayout, QWidget
 
-from napari_cest.gui.forms import Choice, button, choose_path, menu_button, row
+from napari_cest.gui.forms import Choice, button, dropped_paths, menu_button, row
 from napari_cest.gui.layers import SOURCE_KEY
 from napari_cest.gui.opening import Opener
+from napari_cest.gui.shortcuts import install_shortcuts
 from napari_cest.gui.spectrum import add_spectrum_dock
 from napari_cest.gui.steps.correct import CorrectStep
 from napari_cest.gui.steps.data import DataStep
@@ -16,12 +17,17 @@ from napari_cest.gui.steps.denoise import DenoiseStep
 from napari_cest.gui.steps.export import ExportStep
 from napari_cest.gui.steps.quantify import QuantifyStep
 from napari_cest.gui.steps.regions import RegionsStep
-from napari_cest.gui.steps.step import Step, error_label, say
+from napari_cest.gui.steps.step import Step, error_label, say, text_label
 from napari_cest.gui.workspace import workspace_of
 
 _WELCOME = (
     "<h3>CEST analysis</h3><p>Drop a scan or a study folder here: DICOM, NIfTI, Bruker, "
     "PAR/REC, FDF, MATLAB or CSV.</p>"
+)
+_PROGRESS_MS = 250  # each step of the bar redraws the window, which would slow the work
+_COMPILING = (
+    "Compiling the fits for this computer. That is needed once after installing, and takes "
+    "about 15 seconds. You can open a scan meanwhile."
 )
 
 
@@ -35,13 +41,20 @@ class WorkflowDock(QWidget):
             step(workspace)
             for step in (DataStep, CorrectStep, DenoiseStep, QuantifyStep, RegionsStep, ExportStep)
         ]
-        self.shown = Choice()
-        self.shown.setToolTip("The map or frames on the canvas.")
-        self.error = error_label()
+        self.shown = Choice("The map or frames on the canvas.", "next map", "previous map")
+        self.error, self.notice = error_label(), text_label()
         self.progress = QProgressBar()
         self.progress.setRange(0, 100)
-        self._cancel = button("Cancel", session.cancel)
-        self._update = button("Update the steps that are out of date", session.update)
+        self._latest_progress = "Starting", 0.0
+        self._ticker = QTimer(self)
+        self._ticker.timeout.connect(self._draw_progress)
+        self._cancel = button("Cancel", session.cancel, "Stop. Finished steps are kept.", "cancel")
+        self._update = button(
+            "Update the steps that are out of date",
+            session.update,
+            "A slow denoiser waits for this.",
+            "update",
+        )
         self._build()
 
         self.shown.currentIndexChanged.connect(self._choose_view)
@@ -49,9 +62,10 @@ class WorkflowDock(QWidget):
             step.toggled.connect(partial(self._toggle, step))
             step.refresh()
         for runner in (session.runner, session.file_runner):
-            runner.progressed.connect(self._show_progress)
+            runner.progressed.connect(self._note_progress)
             runner.busy_changed.connect(self._show_state)
         session.results_changed.connect(self._show_state)
+        session.warmup.changed.connect(self._show_state)
         session.results_changed.connect(self._reveal_failure)
         workspace.display.changed.connect(self._show_views)
         workspace.viewer.layers.events.inserted.connect(self._adopt_soon)
@@ -63,11 +77,13 @@ class WorkflowDock(QWidget):
         self._arrival.timeout.connect(self._adopt_layers)
         self._arrival.start()
         add_spectrum_dock(workspace)
+        install_shortcuts(self)
 
     def _build(self) -> None:
+        tip = "A scan, a folder, a recipe, a project or a study.", "open", "open folder"
         menu = QMenu(self)
-        menu.addAction("File, recipe or project…", partial(self._browse, False))
-        menu.addAction("Folder…", partial(self._browse, True))
+        menu.addAction("File, recipe or project…", self.opener.browse)
+        menu.addAction("Folder…", partial(self.opener.browse, folder=True))
         menu.addAction("A study of many scans", self.opener.open_study)
         menu.addSeparator()
         menu.addAction("The tumour phantom", self.opener.open_sample)
@@ -78,8 +94,9 @@ class WorkflowDock(QWidget):
         greeting.setWordWrap(True)
         welcome = QVBoxLayout(self._welcome)
         welcome.addWidget(greeting)
-        welcome.addWidget(menu_button("Open data", menu))
-        welcome.addWidget(button("Try the tumour phantom", self.opener.open_sample))
+        welcome.addWidget(menu_button("Open data", menu, *tip))
+        about = "A simulated rat brain, with WASSR, T1 and anatomy."
+        welcome.addWidget(button("Try the tumour phantom", self.opener.open_sample, about))
         welcome.addStretch()
 
         steps = QWidget()
@@ -95,7 +112,7 @@ class WorkflowDock(QWidget):
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroll.setFrameShape(QScrollArea.Shape.NoFrame)
 
-        self._toolbar = row(QLabel("Show"), self.shown, menu_button("Open…", menu))
+        self._toolbar = row(QLabel("Show"), self.shown, menu_button("Open…", menu, *tip))
         self._toolbar.layout().setStretch(1, 1)
         self._status = row(self.progress, self._cancel)
         policy = self._status.sizePolicy()
@@ -105,6 +122,7 @@ class WorkflowDock(QWidget):
         layout.setContentsMargins(4, 2, 4, 2)
         for widget in (self._toolbar, self.error, self._welcome, self._scroll, self._update):
             layout.addWidget(widget, int(widget in (self._welcome, self._scroll)))
+        layout.addWidget(self.notice)
         layout.addWidget(self._status)
         self.setMinimumWidth(390)
         self.setAcceptDrops(True)
@@ -114,14 +132,10 @@ class WorkflowDock(QWidget):
         self.opener.open(paths)
 
     def dragEnterEvent(self, event: Any) -> None:
-        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+        event.setAccepted(bool(dropped_paths(event)))
 
     def dropEvent(self, event: Any) -> None:
-        self.open([url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()])
-
-    def _browse(self, folder: bool) -> None:
-        if path := choose_path(self, "Open data", folder=folder):
-            self.open([path])
+        self.open(dropped_paths(event))
 
     def _adopt_soon(self, event: Any) -> None:
         if SOURCE_KEY in event.value.metadata:
@@ -154,17 +168,27 @@ class WorkflowDock(QWidget):
     def _show_views(self) -> None:
         self.shown.offer(self.workspace.display.choices, self.workspace.display.shown)
 
-    def _show_progress(self, label: str, fraction: float) -> None:
+    def _note_progress(self, label: str, fraction: float) -> None:
+        self._latest_progress = label, fraction
+
+    def _draw_progress(self) -> None:
+        label, fraction = self._latest_progress
         self.progress.setFormat(f"{label}…")
         self.progress.setValue(round(100 * fraction))
+        self._status.show()
 
     def _show_state(self) -> None:
         session = self._session
         has_scan, busy = bool(session.recipe.cest), session.runner.busy or session.file_runner.busy
         if session.runner.busy:
             say(self.error, None)
+        say(self.notice, _COMPILING if session.warmup.is_compiling else None)
         self._welcome.setVisible(not has_scan)
         self._toolbar.setVisible(has_scan)
         self._scroll.setVisible(has_scan)
-        self._status.setVisible(busy)
+        if not busy:
+            self._ticker.stop()
+            self._status.hide()
+        elif not self._ticker.isActive():
+            self._ticker.start(_PROGRESS_MS)
         self._update.setVisible(session.out_of_date)

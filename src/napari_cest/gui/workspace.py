@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QEvent, QObject, Signal
 from qtpy.QtWidgets import QApplication
 
 from napari_cest.gui.display import Display
@@ -29,11 +29,22 @@ class Workspace(QObject):
         self.drawing = Drawing(session)
         self.display = Display(viewer, session)
         self.editor = Editor(session, self.drawing, self.display)
+        self.display.changed.connect(self._paint_map)
         for ending in (self.destroyed, QApplication.instance().aboutToQuit):
-            ending.connect(session.runner.cancel)
-            ending.connect(session.file_runner.cancel)
+            ending.connect(session.close)
+        main_window(viewer)._qt_viewer.installEventFilter(self)
         viewer.mouse_move_callbacks.append(self._hover)
         viewer.mouse_drag_callbacks.append(self._click)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Close:  # a script's viewer.close() destroys it only later
+            self.session.close()
+        return False
+
+    def _paint_map(self) -> None:
+        """At once, or the map would wait for the plots."""
+        if self.session.analysis:
+            canvas_widget(self.viewer).repaint()
 
     def _hover(self, viewer: Any, event: Any) -> None:
         loaded = self.session.loaded
@@ -51,6 +62,10 @@ class Workspace(QObject):
 
 def main_window(viewer: Any) -> Any:
     return viewer.window._qt_window  # napari has no public name for it
+
+
+def canvas_widget(viewer: Any) -> Any:
+    return main_window(viewer)._qt_viewer.canvas.native
 
 
 def workspace_of(viewer: Any) -> Workspace:

@@ -2,15 +2,24 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from napari_cest.correct.b0 import b0_from_spectra, b0_from_values, b0_from_wassr, why_no_water_dip
+from napari_cest.correct.b0 import (
+    WassrMethod,
+    b0_from_spectra,
+    b0_from_values,
+    b0_from_wassr,
+    why_no_water_dip,
+)
 from napari_cest.correct.b1 import relative_b1_from_values
 from napari_cest.correct.normalize import far_frames, normalize
 from napari_cest.correct.wasabi import fit_wasabi
 from napari_cest.data.errors import CestError
+from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress
+from napari_cest.data.scan import OffsetUnit, Scan
 from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.io.load import series_from_scan
 from napari_cest.io.neighbours import b0_scan_beside
@@ -27,7 +36,7 @@ _SOURCE_NAMES = {"wassr": "WASSR", "wasabi": "WASABI", "map": "Given map", "self
 _RETUNED_PPM = 0.02
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Fields:
     """``source`` is where B0 came from; of its notes, ``checks`` locate the corrected water."""
 
@@ -64,14 +73,14 @@ def fields_step(work: Work, z: CestSeries, data: DataOptions, options: CorrectOp
         flag = "b0_map" if source == "map" else source
         raise CestError(f"B0 is to come from {source}, but none was given. Give it ({flag}).")
     if source == "auto":
-        fields = work("Mapping B0", _find_b0, z, data, options)
+        fields = _find_b0(work, z, data, options)
     else:
-        fields = work("Mapping B0", _map_b0, source, z, data, options)
+        fields = _map_b0(work, source, z, data, options)
     b1 = fields.b1
     if options.b1_map:
-        b1 = work("Reading the B1 map", _read_b1, options.b1_map, z)
+        b1 = work.whole("Reading the B1 map", _read_b1, options.b1_map, z)
     elif options.wasabi and source != "wasabi":
-        b1 = work("Mapping B1", _map_b0, "wasabi", z, data, options).b1
+        b1 = _map_b0(work, "wasabi", z, data, options).b1
     return work("Checking", _checked, fields, b1, z)
 
 
@@ -101,17 +110,15 @@ def _voxels_without_b0(fields: Fields, z: CestSeries) -> np.ndarray:
     return missing
 
 
-def _find_b0(
-    z: CestSeries, data: DataOptions, options: CorrectOptions, progress: Progress
-) -> Fields:
+def _find_b0(work: Work, z: CestSeries, data: DataOptions, options: CorrectOptions) -> Fields:
     """With no source given: a B0 scan beside this one, else the spectra, else nothing."""
     notes = []
-    if (entry := b0_scan_beside(str(data.cest))) and entry.role:
-        name = Path(entry.source).name
+    entry = work.whole("Looking for a B0 scan", b0_scan_beside, str(data.cest))
+    if entry and entry.role:
+        name, beside = Path(entry.source).name, options.replace(**{entry.role: entry.source})
         try:
-            beside = options.replace(**{entry.role: entry.source})
-            fields = _map_b0(entry.role, z, data, beside, progress)
-            _voxels_without_b0(fields, z)
+            fields = _map_b0(work, entry.role, z, data, beside)
+            work("Checking", _voxels_without_b0, fields, z)
         except CestError as refusal:
             notes.append(Note(f"The B0 scan {name} beside this one is unusable: {refusal}", True))
         else:
@@ -120,77 +127,91 @@ def _find_b0(
     if reason := why_no_water_dip(z.offsets_ppm):
         text = f"B0 was not corrected: {reason}. Give a WASSR or WASABI scan, or a B0 map."
         return Fields("none", None, notes=(*notes, Note(text, warning=True)))
-    return Fields("self", b0_from_spectra(z, progress=progress), notes=tuple(notes))
+    return replace(_map_b0(work, "self", z, data, options), notes=tuple(notes))
 
 
 def _map_b0(
-    source: str, z: CestSeries, data: DataOptions, options: CorrectOptions, progress: Progress
+    work: Work, source: str, z: CestSeries, data: DataOptions, options: CorrectOptions
 ) -> Fields:
     if source == "none":
         return Fields(source, None, notes=(Note("B0 was not corrected, as asked."),))
     if source == "self":
-        return Fields(source, b0_from_spectra(z, progress=progress))
+        return Fields(source, work("Mapping B0", b0_from_spectra, z))
     if source == "map":
-        scan, name = read_volume(str(options.b0_map), z.geometry), Path(str(options.b0_map)).name
-        stated = unit_in_name(scan.unit) or unit_in_name(name)
-        b0 = b0_from_values(scan.frames[0], z, unit=options.b0_map_unit or stated or "ppm")
+        path = str(options.b0_map)
+        scan = work.whole("Reading the B0 map", read_volume, path, z.geometry)
+        unit = options.b0_map_unit or unit_in_name(scan.unit) or unit_in_name(Path(path).name)
+        b0 = work("Mapping B0", _given_b0, scan.frames, z, unit or "ppm")
         return Fields(source, b0, notes=scan.notes)
     if source == "wassr":
-        offsets = options.wassr_offsets or (None if options.wassr else data.offsets)
         path = options.wassr or str(data.cest)
-        series = _read_b0_series(path, offsets, z, data, frames=options.wassr_frames)
-        b0, b1 = b0_from_wassr(series, method=options.wassr_method, progress=progress), None
+        offsets = options.wassr_offsets or (None if options.wassr else data.offsets)
+        reading: dict[str, Any] = {"frames": options.wassr_frames}
     else:
-        series = _read_b0_series(
-            str(options.wasabi),
-            options.wasabi_offsets,
-            z,
-            data,
-            b1=options.wasabi_b1,
-            tsat=options.wasabi_ms and options.wasabi_ms / 1000,
-        )
-        b0, b1 = fit_wasabi(series, progress=progress)
-    notes = (replace(note, text=f"{_SOURCE_NAMES[source]}: {note.text}") for note in series.notes)
-    return Fields(source, b0, b1, tuple(notes))
+        path, offsets = str(options.wasabi), options.wasabi_offsets
+        reading = {"b1": options.wasabi_b1, "tsat": options.wasabi_ms and options.wasabi_ms / 1000}
+    label = f"Reading {_SOURCE_NAMES[source]}"
+    scan = work.whole(label, read_scan, path)
+    reading |= {"offsets": offsets, "unit": data.unit, "mhz": z.protocol.mhz}
+    series = work.whole(label, _b0_series, scan, path, z.geometry, **reading)
+    if data.flip_sign:
+        series = work.whole(label, flip_sign, series)
+    method = options.wassr_method if source == "wassr" else None
+    try:
+        return work("Mapping B0", _measured_fields, series, z.inside, method)
+    except CestError as refusal:
+        raise CestError(f"{Path(path).name}: {refusal}") from None
 
 
-def _read_b0_series(
+def _given_b0(frames: np.ndarray, z: CestSeries, unit: OffsetUnit) -> Map:
+    return b0_from_values(frames[0], z, unit=unit)
+
+
+def _b0_series(
+    scan: Scan,
     source: str,
-    offsets: str | None,
-    z: CestSeries,
-    data: DataOptions,
+    onto: Geometry,
     *,
-    frames: str | None = None,
-    b1: float | None = None,
-    tsat: float | None = None,
+    offsets: str | None,
+    unit: str | None,
+    mhz: float | None,
+    **reading: Any,
 ) -> CestSeries:
-    """A WASSR or WASABI series, normalised, on the grid and mask of ``z``."""
-    scan, name = read_scan(source), Path(source).name
-    listed = read_offsets(offsets) if offsets else None
+    """A WASSR or WASABI series on the CEST scan's grid. ``unit`` and ``mhz`` are that scan's."""
+    name, listed = Path(source).name, read_offsets(offsets) if offsets else None
     series = series_from_scan(
         scan,
         source,
         offsets=listed,
-        unit=data.unit if listed and listed.unit is None else None,
-        mhz=scan.protocol.mhz or z.protocol.mhz,
-        frames=frames,
-        b1=b1,
-        tsat=tsat,
+        unit=unit if listed and listed.unit is None else None,
+        mhz=scan.protocol.mhz or mhz,
+        **reading,
     )
-    notes = grid_notes(series.geometry, z.geometry, name)
-    if scan.protocol.mhz and z.protocol.mhz:
-        retuned_ppm = 1e6 * (scan.protocol.mhz / z.protocol.mhz - 1)
+    notes = grid_notes(series.geometry, onto, name)
+    if scan.protocol.mhz and mhz:
+        retuned_ppm = 1e6 * (scan.protocol.mhz / mhz - 1)
         if abs(retuned_ppm) > _RETUNED_PPM:
             text = (
                 f"The scanner's frequency differs by {retuned_ppm:+.2f} ppm from the CEST scan's."
             )
             notes.append(Note(f"{text} The B0 map may be off by as much.", warning=True))
-    values = resample(series.values, series.geometry, z.geometry, name=name)
+    values = resample(series.values, series.geometry, onto, name=name)
     # The dip's position does not depend on S0, so any bright reference will do.
     s0 = None if far_frames(series.offsets_ppm, surely=False) else values.max(axis=0)[None]
-    series = series.replace(*notes, values=values, geometry=z.geometry, mask=z.mask, s0=s0)
-    series = flip_sign(series) if data.flip_sign else series
-    return replace(normalize(series), notes=series.notes)
+    return series.replace(*notes, values=values, geometry=onto, s0=s0)
+
+
+def _measured_fields(
+    series: CestSeries, mask: np.ndarray, wassr_method: WassrMethod | None, progress: Progress
+) -> Fields:
+    """From WASSR by the given method, or without one from WASABI."""
+    z = normalize(series.replace(mask=mask))
+    if wassr_method:
+        source, b0, b1 = "wassr", b0_from_wassr(z, method=wassr_method, progress=progress), None
+    else:
+        source, (b0, b1) = "wasabi", fit_wasabi(z, progress=progress)
+    notes = (replace(note, text=f"{_SOURCE_NAMES[source]}: {note.text}") for note in series.notes)
+    return Fields(source, b0, b1, tuple(notes))
 
 
 def _read_b1(source: str, z: CestSeries) -> Map:

@@ -64,17 +64,17 @@ def load_step(
     """``mask``, if given, takes the place of the options' own."""
     if not options.cest:
         raise CestError("No CEST series was given. Name a file or folder.")
-    scan = work("Reading", read_scan, options.cest)
+    scan = work.whole("Reading", read_scan, options.cest)
     reading = {name: getattr(options, name) for name in ScanOptions.model_fields if name != "cest"}
-    raw = work("Reading", series_from_scan, scan, options.cest, **reading)
+    raw = work.whole("Reading", series_from_scan, scan, options.cest, **reading)
     if options.s0:
-        raw = work("Reading S0", attach_s0, raw, scan, options.s0, frames=options.frames)
+        raw = work.whole("Reading S0", attach_s0, raw, scan, options.s0, frames=options.frames)
     if options.flip_sign:
-        raw = work("Reading", flip_sign, raw)
-    moved = work("Correcting motion", correct_motion, raw) if motion else None
+        raw = work.whole("Reading", flip_sign, raw)
+    moved = work.whole("Correcting motion", correct_motion, raw) if motion else None
     raw = moved.series if moved else raw
     if (chosen := options.mask if mask is None else mask) is not None:
-        raw = work("Reading the mask", attach_mask, raw, chosen)
+        raw = work.whole("Reading the mask", attach_mask, raw, chosen)
     try:
         normalized = work(
             "Normalising",
@@ -91,7 +91,7 @@ def load_step(
     )
     anatomy = None
     if options.anatomy:
-        anatomy = work("Reading the anatomy", _read_anatomy, options.anatomy, raw.geometry)
+        anatomy = work.whole("Reading the anatomy", _read_anatomy, options.anatomy, raw.geometry)
     return work("Checking", Loaded, raw, normalized, moved, anatomy, checks)
 
 

@@ -48,7 +48,7 @@ def t1_step(work: Work, z: CestSeries, b1: Map | None, options: QuantifyOptions)
         raise CestError("Both T1 and R1 were given. Leave one out.")
     if not (source := options.t1 or options.r1):
         return None
-    return work(
+    return work.whole(
         "Mapping T1",
         read_t1,
         source,
@@ -78,10 +78,7 @@ def quantify_step(
 
     try:
         maps["mtrasym"] = work("Computing MTRasym", mtr_asymmetry, z, options.asym_window_ppm)
-        lost = np.isnan(maps["mtrasym"].values) & np.isfinite(z.values).any(axis=0)
-        if lost.any():
-            reason = "their B0 shift takes its offsets outside the sampled range"
-            notes.append(Note(f"MTRasym is NaN in {lost.sum():,} voxels, as {reason}."))
+        notes += work("Checking", _asymmetry_notes, maps["mtrasym"], z)
         if options.fluid_suppression:
             maps["aptw_fluid_suppressed"] = work(
                 "Computing MTRasym",
@@ -104,12 +101,20 @@ def quantify_step(
     return Quantified(maps, fit, tuple(notes))
 
 
+def _asymmetry_notes(asymmetry: Map, z: CestSeries) -> list[Note]:
+    missing = z.values[:, np.isnan(asymmetry.values) & z.inside]
+    lost = np.isfinite(missing).any(axis=0).sum()
+    reason = "their B0 shift takes its offsets outside the sampled range"
+    return [Note(f"MTRasym is NaN in {lost:,} voxels, as {reason}.")] if lost else []
+
+
 def _fit_notes(fit: LorentzianFit, *, has_t1: bool) -> list[Note]:
     at_bound = (fit.status == FitStatus.AT_A_BOUND).mean()
-    notes = [Note(f"A parameter ends at a bound in {100 * at_bound:.0f} % of the voxels.")]
+    text = f"A parameter ends at a bound in {100 * at_bound:.0f} % of the voxels."
+    notes = [Note(text)] if at_bound >= 0.005 else []
     if (failed := fit.status == FitStatus.FAILED).any():
         text = f"Voxels without a spectrum or a converged fit are NaN: {failed.sum():,}."
-        notes.append(Note(text, warning=bool(failed.mean() > 0.25)))
+        notes.append(Note(text, warning=bool(failed.mean() > 0.05)))
     if merged := why_merged(fit.series.protocol.b1_ut):
         notes.append(Note(f"Do not trust single pools: {merged}.", warning=True))
     if not has_t1:

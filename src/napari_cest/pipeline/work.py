@@ -26,8 +26,8 @@ class _Entry:
 class Work:
     """``work(label, function, ...)`` is ``function(...)``, with progress and a memory.
 
-    Options are compared by value, and data by identity: an unchanged stage returns the same
-    object, so the stages after it are found unchanged too.
+    Options and masks are compared by value, and data by identity: an unchanged stage returns the
+    same object, so the stages after it are found unchanged too.
     """
 
     def __init__(self, progress: StageProgress | None = None) -> None:
@@ -40,10 +40,9 @@ class Work:
         self, label: str, function: Callable[..., Result], *args: Any, **kwargs: Any
     ) -> Result:
         call = (function, *args, *kwargs, *kwargs.values())
-        for entry in self._entries:
-            if len(entry.call) == len(call) and all(map(_same, entry.call, call)):
-                entry.runs.add(self._run)
-                return entry.result
+        if entry := self._find(call):
+            entry.runs.add(self._run)
+            return entry.result
 
         def report(fraction: float) -> None:
             if self.progress is not None:
@@ -55,6 +54,15 @@ class Work:
         result = function(*args, **kwargs)
         self._entries.append(_Entry(call, result, {self._run}))
         return result
+
+    def whole(
+        self, label: str, function: Callable[..., Result], *args: Any, **kwargs: Any
+    ) -> Result:
+        """A stage that a preview cannot run on one slice, such as reading a file."""
+        return self(label, function, *args, **kwargs)
+
+    def knows(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
+        return self._find((function, *args, *kwargs, *kwargs.values())) is not None
 
     def remember(self, result: Any, function: Callable[..., Any], *args: Any) -> None:
         """Take the result of a call that was made elsewhere."""
@@ -71,10 +79,18 @@ class Work:
         self._finished = [*self._finished, self._run][-kept:]
         self._keep(set(self._finished))
 
+    def _find(self, call: tuple[Any, ...]) -> _Entry | None:
+        alike = (entry for entry in self._entries if len(entry.call) == len(call))
+        return next((entry for entry in alike if all(map(_same, entry.call, call))), None)
+
     def _keep(self, runs: set[int]) -> None:
         self._entries = [entry for entry in self._entries if entry.runs & runs]
 
 
 def _same(one: Any, other: Any) -> bool:
-    is_array = isinstance(one, np.ndarray) or isinstance(other, np.ndarray)
-    return one is other or (not is_array and one == other)
+    if one is other:
+        return True
+    arrays = [item for item in (one, other) if isinstance(item, np.ndarray)]
+    if not arrays:
+        return one == other
+    return all(array.dtype == bool for array in arrays) and np.array_equal(one, other)

@@ -1,0 +1,138 @@
+"""The maps of one slice, ahead of the rest of a volume."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from napari_cest.data.errors import CestError
+from napari_cest.data.geometry import Geometry
+from napari_cest.data.series import CestSeries, Map
+from napari_cest.pipeline.analysis import StepResult, analyse
+from napari_cest.pipeline.fields import Fields
+from napari_cest.pipeline.quantification import Quantified
+from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.work import Result, Work
+from napari_cest.quantify.lorentzian import LorentzianFit
+from napari_cest.solver.least_squares import Solution
+
+_FEWEST_SLICES = 3  # with fewer, the whole is hardly slower
+_FEWEST_VOXELS = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """``maps`` hold the slice ``index`` of the grid ``geometry``. They are for looking only."""
+
+    maps: dict[str, Map]
+    geometry: Geometry
+    index: int
+    _placed: dict[str, Map] = field(default_factory=dict)
+
+    def on_grid(self, name: str) -> Map:
+        """One map, empty in the other slices."""
+        if name not in self._placed:
+            image = self.maps[name]
+            empty = np.nan if image.values.dtype.kind == "f" else 0
+            values = np.full(self.geometry.shape, empty, image.values.dtype)
+            values[self.index] = image.values[0]
+            self._placed[name] = replace(image, values=values)
+        return self._placed[name]
+
+
+def worth_previewing(z: CestSeries) -> bool:
+    return z.geometry.shape[0] >= _FEWEST_SLICES and z.inside.sum() >= _FEWEST_VOXELS
+
+
+def preview(
+    recipe: Recipe,
+    work: Work,
+    last: CestSeries,
+    index: int,
+    *,
+    mask: np.ndarray | None = None,
+    on_step: Callable[[StepResult], None] = lambda result: None,
+) -> Preview | None:
+    """``analyse`` for one slice, or ``None`` if that fails or ``work`` holds the whole result.
+
+    ``last`` is this scan's latest Z-spectra. A stage that has to run again sees only this
+    slice, so one that pools the voxels of all slices gives a slightly different result here.
+    ``on_step`` receives the steps that ``work`` holds whole.
+    """
+    part = _SliceWork(work, last, index)
+
+    def pass_on(result: StepResult) -> None:
+        if not part.has_cut and not isinstance(result, Quantified):
+            on_step(result)
+
+    try:
+        maps = analyse(
+            recipe.replace(uncertainty=False), work=part, mask=mask, on_step=pass_on
+        ).maps
+    except CestError:  # as for an empty slice; a fault of the recipe recurs in the whole run
+        return None
+    if not part.has_cut:
+        return None
+    return Preview({name: part.cut(image) for name, image in maps.items()}, last.geometry, index)
+
+
+class _SliceWork(Work):
+    """Takes each stage from ``work`` if it is there, and otherwise runs it on one slice."""
+
+    def __init__(self, work: Work, last: CestSeries, index: int) -> None:
+        super().__init__(work.progress)
+        self._work, self._last, self._index = work, last, index
+        self._slice = replace(last.geometry, shape=(1, *last.geometry.shape[1:]))
+        self.has_cut = False
+
+    def __call__(
+        self, label: str, function: Callable[..., Result], *args: Any, **kwargs: Any
+    ) -> Result:
+        if self._work.knows(function, *args, **kwargs):
+            return self._work(label, function, *args, **kwargs)
+        self.has_cut = True
+        return super().__call__(label, function, *map(self.cut, args), **kwargs)
+
+    def whole(
+        self, label: str, function: Callable[..., Result], *args: Any, **kwargs: Any
+    ) -> Result:
+        kwargs = {name: self._uncut(item) for name, item in kwargs.items()}
+        return self._work(label, function, *map(self._uncut, args), **kwargs)
+
+    def cut(self, item: Any) -> Any:
+        """An argument or result of a stage, reduced to the slice."""
+        match item:
+            case np.ndarray() if item.shape[-3:] == self._last.geometry.shape:
+                return item[..., self._index : self._index + 1, :, :]
+            case tuple():
+                return tuple(map(self.cut, item))
+            case Map():
+                return replace(item, values=self.cut(item.values))
+            case Fields():
+                return replace(item, b0=self.cut(item.b0), b1=self.cut(item.b1))
+            case CestSeries():
+                values, mask, s0 = self.cut((item.values, item.mask, item.s0))
+                return replace(item, values=values, mask=mask, s0=s0, geometry=self._slice)
+            case LorentzianFit(series, model, fit) if series.geometry is not self._slice:
+                first = series.inside[: self._index].sum()
+                own = slice(first, first + series.inside[self._index].sum())
+                solution = Solution(fit.parameters[:, own], fit.rmse[own], fit.at_bound[:, own])
+                return LorentzianFit(self.cut(series), model, solution)
+        return item
+
+    def _uncut(self, item: Any) -> Any:
+        """Files are read onto the whole grid, for which the latest Z-spectra stand in."""
+        match item:
+            case Geometry() if item is self._slice:
+                return self._last.geometry
+            case CestSeries() if item.geometry is self._slice:
+                mask = self._last.inside.copy()
+                mask[self._index] = item.inside[0]
+                is_same = np.array_equal(mask, self._last.inside)
+                return self._last if is_same else self._last.replace(mask=mask)
+            case (Map(values=values)) | (np.ndarray() as values) if (
+                values.shape == self._slice.shape
+            ):
+                raise CestError("This stage needs the whole of an earlier result.")
+        return item
