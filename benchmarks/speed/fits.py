@@ -9,7 +9,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import curve_fit
+import scans
+from peers import scipy_loop, scipy_pools
+from timing import print_header, print_row
 
 import napari_cest as nc
 from napari_cest.data.progress import thread_count
@@ -19,6 +21,7 @@ from napari_cest.simulate.phantoms import random_rat_spectra
 from napari_cest.simulate.tissues import RAT_OFFSETS_PPM
 
 VOXELS = 128 * 128
+FEWEST_VOXELS = 10_000  # a smaller scan is tiled
 
 
 def as_series(offsets_ppm, spectra, protocol):
@@ -38,53 +41,45 @@ def best_seconds(function):
     return min(times[1:]), result
 
 
-def scipy_loop(model, x, data, starts, bounds):
-    """Seconds per voxel, and each voxel's mean squared residual."""
-    errors, started = np.full(data.shape[1], np.nan), time.perf_counter()
-    for voxel, (y, start) in enumerate(zip(data.T.astype(float), starts, strict=True)):
-        try:
-            found = curve_fit(model, x, y, start, bounds=bounds)[0]
-        except RuntimeError:
-            continue
-        errors[voxel] = np.mean((model(x, *found) - y) ** 2)
-    return (time.perf_counter() - started) / data.shape[1], errors
-
-
-def print_row(name, voxels, seconds, scipy_seconds, *more):
+def print_fit(name, voxels, seconds, scipy_seconds, *more):
     cells = f"{voxels:,}", f"{1e6 * seconds / voxels:.1f}", f"{1e3 * scipy_seconds:.1f}"
-    ratio = f"{scipy_seconds * voxels / seconds:,.0f}×"
-    print(f"| {' | '.join((name, *cells, ratio, *more))} |", flush=True)
+    print_row(name, *cells, f"{scipy_seconds * voxels / seconds:,.0f}×", *more)
 
 
 def compare_pools(name, z, model_name, sample_size, rng):
     model = pool_model(model_name, field_t=z.protocol.field_t)
-    seconds, fit = best_seconds(lambda: nc.fit_lorentzian(z, model))
-    start, lower, upper = model.table
-    free = lower < upper
-
-    def lorentzians(x, *values):
-        parameters = start.copy()
-        parameters[free] = values
-        amplitude, centre, width = parameters[:-1].reshape(-1, 3).T
-        return parameters[-1] - (amplitude / (1 + 4 * ((x[:, None] - centre) / width) ** 2)).sum(1)
-
     spectra = z.spectra()
     sample = rng.choice(spectra.shape[1], min(sample_size, spectra.shape[1]), replace=False)
-    starts, bounds = [start[free]] * len(sample), (lower[free], upper[free])
-    each, errors = scipy_loop(lorentzians, z.offsets_ppm, spectra[:, sample], starts, bounds)
-    ratios = (fit.solution.rmse[sample] ** 2 / errors)[np.isfinite(errors)]
-    quality = f"{np.mean(ratios):.3f}", f"{100 * np.mean(ratios < 1.05):.0f} %"
-    print_row(f"{name}, {model_name}", spectra.shape[1], seconds, each, *quality)
+    each, errors = scipy_pools(model, z.offsets_ppm, spectra[:, sample])
+    tiles = -(-FEWEST_VOXELS // spectra.shape[1])
+    tiled = as_series(z.offsets_ppm, np.tile(spectra, tiles), z.protocol)
+    seconds, fit = best_seconds(lambda: nc.fit_lorentzian(tiled, model))
+    quality = residual_ratios(fit.solution.rmse[sample], errors)
+    print_fit(f"{name}, {model_name}", len(fit.status), seconds, each, *quality)
 
 
-def real_scans(folder):
-    brain = folder / "human-brain-7t"
-    yield "Rat stroke", nc.load(folder / "rat-stroke-7t/z_2.nii.gz", mhz=300), "six-pool"
-    yield "Rat muscle", nc.load(folder / "rat-muscle-4p7t/als1_z.nii.gz", mhz=200), "six-pool"
-    human = nc.load(brain / "saturated.nii.gz", s0=brain / "s0.nii.gz", mhz=297.18)
-    yield "Human brain", human, "six-pool"
-    yield "Human brain", human, "five-pool"
-    yield "Tubes", nc.load(folder / "tubes-3t/cest_1p0uT.nii.gz", mhz=127.66), "four-pool"
+def residual_ratios(rmse, scipy_errors):
+    ratios = (rmse**2 / scipy_errors)[np.isfinite(scipy_errors)]
+    return f"{np.mean(ratios):.3f}", f"{100 * np.mean(ratios < 1.05):.0f} %"
+
+
+def compare_loose_fit(z, sample_size):
+    """The quickest settings in use: loose tolerances, and centres that move only with water."""
+    model = pool_model("four-pool", field_t=z.protocol.field_t)
+    table = np.array(model.table)[:, :-1].reshape(3, -1, 3)
+    centres_ppm = table[0, :, 1]
+    start, *bounds = np.c_[table[:, :, 0], table[:, :, 2], table[:, 0, 1]]
+
+    def tied(x, *values):
+        lines = zip(values[:4], values[4:8], centres_ppm + values[8], strict=True)
+        return 1 - sum(a / (1 + 4 * ((x - centre) / width) ** 2) for a, width, centre in lines)
+
+    settings = {"method": "dogbox", "xtol": 1e-4, "ftol": 1e-3}
+    spectra, starts = z.spectra()[:, :sample_size], [start] * sample_size
+    each, errors = scipy_loop(tied, z.offsets_ppm, spectra, starts, bounds, **settings)
+    seconds, fit = best_seconds(lambda: nc.fit_lorentzian(z, model))
+    quality = residual_ratios(fit.solution.rmse[:sample_size], errors)
+    print_fit("The same, four-pool, against dogbox", VOXELS, seconds, each, *quality)
 
 
 def compare_other(name, ours, model, x, truth, bounds, sample_size, rng):
@@ -93,7 +88,7 @@ def compare_other(name, ours, model, x, truth, bounds, sample_size, rng):
     seconds, _ = best_seconds(lambda: ours(data))
     starts = truth.T[:sample_size] * rng.uniform(0.95, 1.05, (sample_size, len(truth)))
     each, _ = scipy_loop(model, x, data[:, :sample_size], starts, bounds)
-    print_row(name, VOXELS, seconds, each, "", "")
+    print_fit(name, VOXELS, seconds, each, "", "")
 
 
 def other_fits(rng):
@@ -154,13 +149,20 @@ def main():
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
     print(f"{thread_count()} threads\n")
-    print("| Fit | Voxels | µs a voxel | SciPy, ms | Faster | Residual ratio | Within 5 % |")
-    print("|---" * 7 + "|")
+    print_header(
+        "Fit", "Voxels", "µs a voxel", "SciPy, ms", "Faster", "Residual ratio", "Within 5 %"
+    )
     clean = random_rat_spectra(VOXELS, RAT_OFFSETS_PPM, seed=args.seed)
     z = as_series(RAT_OFFSETS_PPM, clean + rng.normal(0, 0.01, clean.shape), nc.Protocol(200))
     compare_pools("Simulated, noise 0.01", z, "six-pool", args.sample, rng)
-    for name, series, model in real_scans(args.data) if args.data else ():
-        compare_pools(name, nc.normalize(series), model, args.sample, rng)
+    compare_loose_fit(z, args.sample)
+    for name, inputs in scans.real(args.data).items() if args.data else ():
+        real = nc.run(**inputs | {"model": "none", "b0": "none"}).analysis.z
+        for model in dict.fromkeys(["six-pool", inputs["model"]]):
+            if not pool_model(model, field_t=real.protocol.field_t).why_undetermined(
+                real.offsets_ppm
+            ):
+                compare_pools(name, real, model, args.sample, rng)
     for case in other_fits(rng):
         compare_other(*case, args.sample, rng)
 
