@@ -38,7 +38,7 @@ _COST, _DAMPING, _PREDICTED, _ITERATIONS, _CALM_STEPS, _FINISHED, _STATE_ROWS = 
 
 def layout(parameters: int, points: int) -> np.ndarray:
     """The row at which each part of the workspace starts, and lastly its length."""
-    stride = (parameters + 4) // 4 * 4  # the residual is one more column; tiles are 4 x 4
+    stride = (parameters + 4) // 4 * 4  # the residual is one more column; tiles are 4 wide
     vectors, matrices = [stride] * 3, [stride * stride] * 3
     return np.cumsum([0, _STATE_ROWS, *vectors, points, _BLOCK * stride, *matrices], dtype=np.intp)
 
@@ -66,19 +66,16 @@ def _add_scaled(sums: Any, factor: Any, values: Any) -> Any:
 @njit(cache=True)
 def _add_gram(jacobian: Rows, points: int, stride: int, gram: Rows) -> None:
     """Add [J r]ᵀ[J r] to the lower triangle: JᵀJ, then the gradient and cost in its last row."""
-    for i in range(0, stride, 4):
+    for i in range(0, stride, 2):  # taller tiles would not fit the 16 registers of AVX2
         for j in range(0, i + 1, 4):
             corner = i * stride + j
             a, b = _four(gram, corner), _four(gram, corner + stride)
-            c, d = _four(gram, corner + 2 * stride), _four(gram, corner + 3 * stride)
             for row in range(0, points * stride, stride):
-                left, right = _four(jacobian, row + i), _four(jacobian, row + j)
-                a, b = _add_scaled(a, left[0], right), _add_scaled(b, left[1], right)
-                c, d = _add_scaled(c, left[2], right), _add_scaled(d, left[3], right)
+                right = _four(jacobian, row + j)
+                a = _add_scaled(a, jacobian[row + i], right)
+                b = _add_scaled(b, jacobian[row + i + 1], right)
             _store_four(gram, corner, a)
             _store_four(gram, corner + stride, b)
-            _store_four(gram, corner + 2 * stride, c)
-            _store_four(gram, corner + 3 * stride, d)
 
 
 @njit(cache=True, error_model="numpy")
