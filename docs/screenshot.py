@@ -17,7 +17,7 @@ from qtpy.QtWidgets import QPushButton, QWidget
 
 from napari_cest.gui.jobs import Runner
 from napari_cest.gui.launch import open_docks
-from napari_cest.gui.workspace import main_window
+from napari_cest.gui.window import main_window
 from napari_cest.report.figures import map_figure, render
 
 IMAGES = Path(__file__).parent / "images"

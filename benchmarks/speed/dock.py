@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_cest.gui.launch import open_docks
 from napari_cest.gui.spectrum import SpectrumDock
-from napari_cest.gui.workspace import canvas_widget, main_window
+from napari_cest.gui.window import canvas_widget, main_window
 
 
 class Dock:

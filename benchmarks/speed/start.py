@@ -17,10 +17,13 @@ from qtpy.QtWidgets import QApplication
 viewer = napari.Viewer()
 QApplication.processEvents()
 opened = time.perf_counter()
-from napari_cest.gui.launch import open_docks
-open_docks(viewer)
+from napari_cest.gui.launch import add_dock
+dock = add_dock(viewer)
 QApplication.processEvents()
-print(opened - started, time.perf_counter() - opened)
+usable = time.perf_counter()
+dock.loaded.connect(QApplication.quit)
+QApplication.exec()
+print(opened - started, usable - opened, time.perf_counter() - opened)
 """
 
 print_header("Start", "Seconds")
@@ -31,7 +34,8 @@ for words in (["--help"], ["run", "--help"]):
         f"`napari-cest {' '.join(words)}`", figure(median(command(*words)[0] for _ in range(9)))
     )
 starts = [subprocess.check_output([sys.executable, "-c", _OPEN_DOCKS]).split() for _ in range(5)]
-for column, name in enumerate(("napari alone", "The docks, on top of that")):
+names = "napari alone", "Then, until the dock takes a scan", "Or until it has loaded all behind it"
+for column, name in enumerate(names):
     print_row(name, figure(median(float(times[column]) for times in starts)))
 with TemporaryDirectory() as folder:
     inputs = scans.simulated(folder, 64, 1)

@@ -6,7 +6,7 @@ contributions:
   commands:
     - id: napari-cest.workflow
       title: Open the CEST workflow
-      python_name: napari_cest.gui.workflow:WorkflowDock
+      python_name: napari_cest.gui.welcome:CestDock
     - id: napari-cest.spectrum
       title: Open the Z-spectrum plot
       python_name: napari_cest.gui.spectrum:SpectrumDock

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QPushButton, QWid
 
 from napari_cest.gui.launch import open_docks
 from napari_cest.gui.spectrum import SpectrumDock
-from napari_cest.gui.workspace import main_window
+from napari_cest.gui.window import main_window
 
 
 class Researcher:

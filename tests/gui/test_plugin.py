@@ -4,10 +4,13 @@ import nibabel
 import numpy as np
 from napari.components import ViewerModel
 from npe2 import PluginManager, PluginManifest
+from qtpy.QtWidgets import QMenu
 
+from napari_cest.gui.launch import add_dock
 from napari_cest.gui.spectrum import SpectrumDock
+from napari_cest.gui.welcome import Welcome
+from napari_cest.gui.window import main_window
 from napari_cest.gui.workflow import WorkflowDock
-from napari_cest.gui.workspace import main_window
 
 
 def test_the_manifest_names_what_exists():
@@ -40,7 +43,9 @@ def test_the_sample_menu_opens_the_docks_on_the_phantom(viewer, qtbot):
 def test_the_plugins_menu_adopts_an_open_scan(viewer, qtbot, simulated):
     viewer.open(simulated / "cest.nii.gz", plugin="napari-cest")
     _, dock = viewer.window.add_plugin_dock_widget("napari-cest", "CEST workflow")
-    qtbot.waitUntil(lambda: dock.workspace.session.analysis is not None, timeout=180_000)
+    qtbot.waitSignal(dock.loaded).wait()
+    session = dock.workflow.workspace.session
+    qtbot.waitUntil(lambda: session.analysis is not None, timeout=180_000)
     assert len(main_window(viewer).findChildren(SpectrumDock)) == 1
     assert [layer.name for layer in viewer.layers] == ["S0", "APT MTRRex"]
 
@@ -49,3 +54,12 @@ def test_a_file_dropped_on_the_canvas_goes_to_the_open_dock(user, simulated):
     user.viewer.open(simulated / "cest.nii.gz", plugin="napari-cest")
     user.wait()
     assert user.session.analysis is not None
+
+
+def test_the_welcome_works_before_the_workflow_has_loaded(viewer, qtbot, simulated, pick_file):
+    dock = add_dock(viewer)
+    pick_file(simulated / "cest.nii.gz")
+    dock.findChild(QMenu).actions()[0].trigger()
+    session = dock.workflow.workspace.session
+    qtbot.waitUntil(lambda: session.analysis is not None, timeout=180_000)
+    assert not any(welcome.isVisible() for welcome in dock.findChildren(Welcome))

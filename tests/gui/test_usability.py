@@ -167,7 +167,7 @@ def test_an_analysis_by_keyboard(user, simulated, pick_file, tmp_path):
     QTest.keySequence(user.window.windowHandle(), QKeySequence(KEYS["cancel"]))
     assert not user.session.file_runner.busy
 
-    user.viewer.window.remove_dock_widget(user.dock)
+    user.viewer.window.remove_dock_widget(user.dock.parent())
     with user.qtbot.waitSignal(user.dock.destroyed):
         user.dock.deleteLater()
     press("next map")

@@ -77,10 +77,10 @@ def _workflow(*, create: bool) -> Any:
     import napari
 
     from napari_cest.gui.launch import open_docks
-    from napari_cest.gui.workflow import WorkflowDock
-    from napari_cest.gui.workspace import main_window
+    from napari_cest.gui.welcome import CestDock
+    from napari_cest.gui.window import main_window
 
     if (viewer := napari.current_viewer()) is None:
         return None
     viewer = getattr(viewer, "__wrapped__", viewer)
-    return open_docks(viewer) if create else main_window(viewer).findChild(WorkflowDock)
+    return open_docks(viewer) if create or main_window(viewer).findChild(CestDock) else None

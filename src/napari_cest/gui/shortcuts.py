@@ -55,7 +55,7 @@ def bind(window: QWidget, owner: QWidget, name: str, function: Callable[[], Any]
 def install_shortcuts(dock: Any) -> None:
     """Bind the keys of the workflow dock and of the spectrum."""
     from napari_cest.gui.spectrum import SpectrumDock
-    from napari_cest.gui.workspace import main_window
+    from napari_cest.gui.window import main_window
 
     window, session = main_window(dock.workspace.viewer), dock.workspace.session
     _, _, denoise, _, regions, export = dock.steps

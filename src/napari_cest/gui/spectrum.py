@@ -12,7 +12,8 @@ from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.forms import Choice, button, row
 from napari_cest.gui.views import available_maps
-from napari_cest.gui.workspace import Workspace, main_window, workspace_of
+from napari_cest.gui.window import main_window
+from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.pipeline.regions import region_spectra
 from napari_cest.quantify.lorentzian import pool_label
 from napari_cest.report.plots import (

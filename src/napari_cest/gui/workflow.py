@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QLabel, QMenu, QProgressBar, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QProgressBar, QScrollArea, QVBoxLayout, QWidget
 
-from napari_cest.gui.forms import Choice, button, dropped_paths, menu_button, row
+from napari_cest.gui.forms import Choice, button, row
 from napari_cest.gui.layers import SOURCE_KEY
 from napari_cest.gui.opening import Opener
 from napari_cest.gui.shortcuts import install_shortcuts
@@ -18,12 +18,9 @@ from napari_cest.gui.steps.export import ExportStep
 from napari_cest.gui.steps.quantify import QuantifyStep
 from napari_cest.gui.steps.regions import RegionsStep
 from napari_cest.gui.steps.step import Step, error_label, say, text_label
+from napari_cest.gui.welcome import MARGINS, Welcome, open_button
 from napari_cest.gui.workspace import workspace_of
 
-_WELCOME = (
-    "<h3>CEST analysis</h3><p>Drop a scan or a study folder here: DICOM, NIfTI, Bruker, "
-    "PAR/REC, FDF, MATLAB or CSV.</p>"
-)
 _PROGRESS_MS = 250  # each step of the bar redraws the window, which would slow the work
 _COMPILING = (
     "Compiling the fits for this computer. That is needed once after installing, and takes "
@@ -80,25 +77,7 @@ class WorkflowDock(QWidget):
         install_shortcuts(self)
 
     def _build(self) -> None:
-        tip = "A scan, a folder, a recipe, a project or a study.", "open", "open folder"
-        menu = QMenu(self)
-        menu.addAction("File, recipe or project…", self.opener.browse)
-        menu.addAction("Folder…", partial(self.opener.browse, folder=True))
-        menu.addAction("A study of many scans", self.opener.open_study)
-        menu.addSeparator()
-        menu.addAction("The tumour phantom", self.opener.open_sample)
-        menu.addAction("The tutorial study", self.opener.open_tutorial_study)
-        menu.addAction("Simulate a phantom…", self.opener.simulate)
-
-        self._welcome, greeting = QWidget(), QLabel(_WELCOME)
-        greeting.setWordWrap(True)
-        welcome = QVBoxLayout(self._welcome)
-        welcome.addWidget(greeting)
-        welcome.addWidget(menu_button("Open data", menu, *tip))
-        about = "A simulated rat brain, with WASSR, T1 and anatomy."
-        welcome.addWidget(button("Try the tumour phantom", self.opener.open_sample, about))
-        welcome.addStretch()
-
+        self._welcome = Welcome(lambda: self.opener)
         steps = QWidget()
         column = QVBoxLayout(steps)
         column.setContentsMargins(0, 0, 2, 0)
@@ -112,30 +91,23 @@ class WorkflowDock(QWidget):
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroll.setFrameShape(QScrollArea.Shape.NoFrame)
 
-        self._toolbar = row(QLabel("Show"), self.shown, menu_button("Open…", menu, *tip))
+        opening = open_button("Open…", lambda: self.opener, self)
+        self._toolbar = row(QLabel("Show"), self.shown, opening)
         self._toolbar.layout().setStretch(1, 1)
         self._status = row(self.progress, self._cancel)
         policy = self._status.sizePolicy()
         policy.setRetainSizeWhenHidden(True)  # or the steps would jump at each change
         self._status.setSizePolicy(policy)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 2, 4, 2)
+        layout.setContentsMargins(*MARGINS)
         for widget in (self._toolbar, self.error, self._welcome, self._scroll, self._update):
             layout.addWidget(widget, int(widget in (self._welcome, self._scroll)))
         layout.addWidget(self.notice)
         layout.addWidget(self._status)
-        self.setMinimumWidth(390)
-        self.setAcceptDrops(True)
 
     def open(self, paths: list[str]) -> None:
         say(self.error, None)
         self.opener.open(paths)
-
-    def dragEnterEvent(self, event: Any) -> None:
-        event.setAccepted(bool(dropped_paths(event)))
-
-    def dropEvent(self, event: Any) -> None:
-        self.open(dropped_paths(event))
 
     def _adopt_soon(self, event: Any) -> None:
         if SOURCE_KEY in event.value.metadata:

@@ -10,6 +10,7 @@ from napari_cest.gui.display import Display
 from napari_cest.gui.drawing import Drawing
 from napari_cest.gui.editing import Editor
 from napari_cest.gui.session import Session
+from napari_cest.gui.window import canvas_widget, main_window, viewer_widget
 
 
 class Workspace(QObject):
@@ -32,7 +33,7 @@ class Workspace(QObject):
         self.display.changed.connect(self._paint_map)
         for ending in (self.destroyed, QApplication.instance().aboutToQuit):
             ending.connect(session.close)
-        main_window(viewer)._qt_viewer.installEventFilter(self)
+        viewer_widget(viewer).installEventFilter(self)
         viewer.mouse_move_callbacks.append(self._hover)
         viewer.mouse_drag_callbacks.append(self._click)
 
@@ -58,14 +59,6 @@ class Workspace(QObject):
         if "Shift" in event.modifiers:
             self._hover(viewer, event)
             self.picked.emit()
-
-
-def main_window(viewer: Any) -> Any:
-    return viewer.window._qt_window  # napari has no public name for it
-
-
-def canvas_widget(viewer: Any) -> Any:
-    return main_window(viewer)._qt_viewer.canvas.native
 
 
 def workspace_of(viewer: Any) -> Workspace:

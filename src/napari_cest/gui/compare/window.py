@@ -27,7 +27,8 @@ from napari_cest.gui.forms import Form, button, choose_path, reveal, row, toolti
 from napari_cest.gui.jobs import Job, Runner
 from napari_cest.gui.shortcuts import bind
 from napari_cest.gui.steps.step import SMALL_STYLE, error_label, say, text_label
-from napari_cest.gui.workspace import Workspace, main_window
+from napari_cest.gui.window import main_window
+from napari_cest.gui.workspace import Workspace
 from napari_cest.io.folder_export import WouldOverwrite
 from napari_cest.pipeline.compare.options import CompareOptions
 from napari_cest.pipeline.compare.recommendation import recommend

@@ -36,7 +36,8 @@ from napari_cest.gui.study.dialogs import StatisticsDialog, TextDialog
 from napari_cest.gui.study.results import ResultsPane
 from napari_cest.gui.study.state import study_of, unnamed_studies
 from napari_cest.gui.study.subjects import SubjectList
-from napari_cest.gui.workspace import Workspace, main_window, workspace_of
+from napari_cest.gui.window import main_window
+from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.io.folder_export import WouldOverwrite
 from napari_cest.pipeline.recipe_file import read_recipe
 from napari_cest.pipeline.study.folder import with_folder

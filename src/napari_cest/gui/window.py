@@ -1,0 +1,15 @@
+"""The parts of napari's window that have no public name."""
+
+from typing import Any
+
+
+def main_window(viewer: Any) -> Any:
+    return viewer.window._qt_window
+
+
+def viewer_widget(viewer: Any) -> Any:
+    return main_window(viewer)._qt_viewer
+
+
+def canvas_widget(viewer: Any) -> Any:
+    return viewer_widget(viewer).canvas.native
