@@ -115,6 +115,7 @@ def user(qtbot, viewer):
 def small_previews(monkeypatch):
     """Preview volumes of any size."""
     monkeypatch.setattr("napari_cest.pipeline.preview._FEWEST_VOXELS", 0)
+    monkeypatch.setattr("napari_cest.pipeline.preview._POOLED_VOXELS", 0)
 
 
 @pytest.fixture

@@ -121,7 +121,8 @@ def test_a_slow_denoiser_waits_after_an_earlier_change_and_can_be_cancelled(open
 
     monkeypatch.setitem(DENOISERS, "slow", Denoiser("slow", "Slow", slow, plain.options, "", False))
     opened.session.change(denoise="slow")
-    opened.qtbot.waitUntil(lambda: opened.dock.progress.value() == 50, timeout=20_000)
+    bar = opened.dock.progress
+    opened.qtbot.waitUntil(lambda: bar.isVisible() and bar.value() == 50, timeout=20_000)
     opened.click("Cancel")
     assert opened.step("Quantify").summary.text() == "Out of date"
     assert np.isnan(opened.layer("map").data).all() and opened.step("Regions").table.isHidden()

@@ -4,11 +4,14 @@ import pytest
 import napari_cest as nc
 from napari_cest.pipeline.analysis import analyse
 from napari_cest.pipeline.preview import preview
+from napari_cest.pipeline.simulation import write_simulation
+from napari_cest.pipeline.simulation_options import SimulationOptions
 from napari_cest.pipeline.work import Work
 
 
 @pytest.fixture
-def opened(simulated_volume):
+def opened(simulated_volume, monkeypatch):
+    monkeypatch.setattr("napari_cest.pipeline.preview._POOLED_VOXELS", 0)
     files = {name: simulated_volume / f"{name}.nii.gz" for name in ("cest", "wassr", "t1")}
     recipe, work = nc.Recipe(**files), Work()
     return recipe, work, analyse(recipe, work=work)
@@ -30,7 +33,11 @@ def opened(simulated_volume):
     ],
     ids=str,
 )
-def test_a_preview_is_that_slice_of_the_whole_result(opened, simulated_volume, change):
+@pytest.mark.parametrize("pooled", [0, 1000])
+def test_a_preview_is_that_slice_of_the_whole_result(
+    opened, simulated_volume, change, pooled, monkeypatch
+):
+    monkeypatch.setattr("napari_cest.pipeline.preview._POOLED_VOXELS", pooled)
     recipe, work, before = opened
     files = {k: simulated_volume / v for k, v in change.items() if str(v).endswith(".gz")}
     recipe = recipe.replace(**change | files)
@@ -42,6 +49,15 @@ def test_a_preview_is_that_slice_of_the_whole_result(opened, simulated_volume, c
         placed = first.on_grid(name).values
         np.testing.assert_allclose(placed[2], image.values[2], atol=1e-6, err_msg=name)
         assert not (np.delete(placed, 2, axis=0) > 0).any()
+
+
+def test_a_small_slice_gets_nearly_the_components_of_the_whole(tmp_path):
+    folder = write_simulation(SimulationOptions(size=40, slices=16), tmp_path).parent
+    recipe, work = nc.Recipe(cest=folder / "cest.nii.gz", model="none"), Work()
+    before, recipe = analyse(recipe, work=work), recipe.replace(denoise="pca-median")
+    first = preview(recipe, work, before.loaded.z, 7).maps["mtrasym"].values[0]
+    whole = analyse(recipe, work=work).maps["mtrasym"].values[7]
+    assert np.nanstd(first - whole) < np.nanstd(before.maps["mtrasym"].values[7] - whole) / 5
 
 
 def test_only_one_slice_is_computed_and_no_file_is_read_again(opened, monkeypatch):

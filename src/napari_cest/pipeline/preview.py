@@ -19,6 +19,7 @@ from napari_cest.solver.least_squares import Solution
 
 _FEWEST_SLICES = 3  # with fewer, the whole is hardly slower
 _FEWEST_VOXELS = 8000
+_POOLED_VOXELS = 2500  # from fewer, PCA takes noise for signal
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +58,12 @@ def preview(
     """``analyse`` for one slice, or ``None`` if that fails or ``work`` holds the whole result.
 
     ``last`` is this scan's latest Z-spectra. A stage that has to run again sees only this
-    slice, so one that pools the voxels of all slices gives a slightly different result here.
+    slice, with its neighbours if it is small. So one that pools the voxels of all slices gives a
+    slightly different result here.
     ``on_step`` receives the steps that ``work`` holds whole.
     """
-    part = _SliceWork(work, last, index)
+    slab = _slab(last, index)
+    part = _SliceWork(work, last, slab)
 
     def pass_on(result: StepResult) -> None:
         if not part.has_cut and not isinstance(result, Quantified):
@@ -74,16 +77,29 @@ def preview(
         return None
     if not part.has_cut:
         return None
-    return Preview({name: part.cut(image) for name, image in maps.items()}, last.geometry, index)
+    shown = {
+        name: replace(image, values=part.cut(image.values)[index - slab.start, None])
+        for name, image in maps.items()
+    }
+    return Preview(shown, last.geometry, index)
+
+
+def _slab(z: CestSeries, index: int) -> slice:
+    counts = z.inside.sum(axis=(1, 2))
+    for reach in range(len(counts)):
+        slab = slice(max(0, index - reach), min(len(counts), index + reach + 1))
+        if counts[slab].sum() >= _POOLED_VOXELS:
+            break
+    return slab
 
 
 class _SliceWork(Work):
-    """Takes each stage from ``work`` if it is there, and otherwise runs it on one slice."""
+    """Takes each stage from ``work`` if it is there, and otherwise runs it on some slices."""
 
-    def __init__(self, work: Work, last: CestSeries, index: int) -> None:
+    def __init__(self, work: Work, last: CestSeries, slab: slice) -> None:
         super().__init__(work.progress)
-        self._work, self._last, self._index = work, last, index
-        self._slice = replace(last.geometry, shape=(1, *last.geometry.shape[1:]))
+        self._work, self._last, self._slab = work, last, slab
+        self._grid = replace(last.geometry, shape=last.inside[slab].shape)
         self.has_cut = False
 
     def __call__(
@@ -101,10 +117,10 @@ class _SliceWork(Work):
         return self._work(label, function, *map(self._uncut, args), **kwargs)
 
     def cut(self, item: Any) -> Any:
-        """An argument or result of a stage, reduced to the slice."""
+        """An argument or result of a stage, reduced to the slab."""
         match item:
             case np.ndarray() if item.shape[-3:] == self._last.geometry.shape:
-                return item[..., self._index : self._index + 1, :, :]
+                return item[..., self._slab, :, :]
             case tuple():
                 return tuple(map(self.cut, item))
             case Map():
@@ -113,10 +129,10 @@ class _SliceWork(Work):
                 return replace(item, b0=self.cut(item.b0), b1=self.cut(item.b1))
             case CestSeries():
                 values, mask, s0 = self.cut((item.values, item.mask, item.s0))
-                return replace(item, values=values, mask=mask, s0=s0, geometry=self._slice)
-            case LorentzianFit(series, model, fit) if series.geometry is not self._slice:
-                first = series.inside[: self._index].sum()
-                own = slice(first, first + series.inside[self._index].sum())
+                return replace(item, values=values, mask=mask, s0=s0, geometry=self._grid)
+            case LorentzianFit(series, model, fit) if series.geometry is not self._grid:
+                first = series.inside[: self._slab.start].sum()
+                own = slice(first, first + series.inside[self._slab].sum())
                 solution = Solution(fit.parameters[:, own], fit.rmse[own], fit.at_bound[:, own])
                 return LorentzianFit(self.cut(series), model, solution)
         return item
@@ -124,15 +140,15 @@ class _SliceWork(Work):
     def _uncut(self, item: Any) -> Any:
         """Files are read onto the whole grid, for which the latest Z-spectra stand in."""
         match item:
-            case Geometry() if item is self._slice:
+            case Geometry() if item is self._grid:
                 return self._last.geometry
-            case CestSeries() if item.geometry is self._slice:
+            case CestSeries() if item.geometry is self._grid:
                 mask = self._last.inside.copy()
-                mask[self._index] = item.inside[0]
+                mask[self._slab] = item.inside
                 is_same = np.array_equal(mask, self._last.inside)
                 return self._last if is_same else self._last.replace(mask=mask)
             case (Map(values=values)) | (np.ndarray() as values) if (
-                values.shape == self._slice.shape
+                values.shape == self._grid.shape
             ):
                 raise CestError("This stage needs the whole of an earlier result.")
         return item
