@@ -25,13 +25,14 @@ QT_PACKAGES = [
     *(f"libxcb-{name}" for name in ("render-util0", "xinerama0", "shape0")),
 ]
 SCREEN_PACKAGES = ["xvfb", "xauth"]
+TEST = "pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal"
 CHECKS = [
     "ruff check .",
     "ruff format --check .",
     "mypy",
     "lint-imports",
     "zensical build --strict --clean",
-    "pytest -q --durations=10",
+    f"{TEST} -q --durations=10",
 ]
 
 
@@ -64,14 +65,20 @@ def install_python_packages(extra: str) -> None:
     stamp.touch()
 
 
+def run_tool(tool: str, *arguments: str) -> int:
+    environment = os.environ | {
+        "PYTHONIOENCODING": "utf-8",  # a Windows pipe has no ✓ or µ
+        "PYTHONDONTWRITEBYTECODE": "",  # or each process that a test starts compiles every library
+    }
+    return subprocess.call([PYTHON.with_stem(tool), *arguments], cwd=ROOT, env=environment)
+
+
 def check() -> int:
     """Run every check, also after one has failed."""
-    environment = {**os.environ, "PYTHONIOENCODING": "utf-8"}  # a Windows pipe has no ✓ or µ
     failed = []
     for line in CHECKS:
         print(f"== {line}", flush=True)
-        tool, *arguments = line.split()
-        if subprocess.call([PYTHON.with_stem(tool), *arguments], cwd=ROOT, env=environment):
+        if run_tool(*line.split()):
             failed.append(line)
     print(f"Failed: {'; '.join(failed)}" if failed else "All checks passed.")
     return int(bool(failed))
@@ -90,7 +97,7 @@ def main(arguments: list[str]) -> int:
     if arguments[:1] == ["check"]:
         return check()
     if testing:
-        return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+        return run_tool(*TEST.split(), *arguments[1:])
     return subprocess.call([PYTHON, "-m", "napari_cest", *(arguments or ["--sample"])])
 
 
