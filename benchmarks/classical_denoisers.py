@@ -1,10 +1,4 @@
-"""Prints the tables of docs/denoisers-classical.md, on scans that no default was chosen on.
-
-With --seconds, it times the methods on 64 × 64 × 89 instead.
-"""
-
-import sys
-import time
+"""Prints the tables of docs/denoisers-classical.md, on scans that no default was chosen on."""
 
 import numpy as np
 from denoise_accuracy import score
@@ -68,18 +62,6 @@ def print_lesion_kept():
         print(f"| {noise} |", " | ".join(f"{percent:.0f}" for percent in kept), "|", flush=True)
 
 
-def print_seconds():
-    noisy = amide_phantom([0.001], size=64).noisy
-    for name in METHODS:
-        denoise(noisy, name)  # loads the compiled kernels
-        start = time.perf_counter()
-        denoise(noisy, name)
-        print(f"{name}: {time.perf_counter() - start:.2f} s")
-
-
 if __name__ == "__main__":
-    if "--seconds" in sys.argv:
-        print_seconds()
-    else:
-        print_gains()
-        print_lesion_kept()
+    print_gains()
+    print_lesion_kept()

@@ -54,3 +54,15 @@ def save_scan(path, z, shape=(8, 6, 1), affine=None):
 
 def read(path):
     return nibabel.load(path).get_fdata()
+
+
+def series_of(values, mask=None):
+    """Z-spectra from (offset, slice, y, x), at even offsets."""
+    mask = np.ones(values.shape[1:], bool) if mask is None else mask
+    offsets, grid = np.linspace(-5, 5, len(values)), nc.Geometry.unoriented(mask.shape)
+    return nc.CestSeries(values.astype(np.float32), offsets, grid, mask=mask, normalized=True)
+
+
+def contents(folder, *, hidden=True):
+    files = {f.relative_to(folder).as_posix(): f for f in folder.rglob("*") if f.is_file()}
+    return {name: f.read_bytes() for name, f in files.items() if hidden or name[0] != "."}

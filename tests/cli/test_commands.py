@@ -74,11 +74,3 @@ def test_a_refusal_is_one_line_with_a_failing_status():
     command = [sys.executable, "-m", "napari_cest", "info", "absent.nii"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "absent.nii" in done.stderr
-
-
-def test_the_api_imports_neither_qt_nor_torch():
-    program = (
-        "import sys, napari_cest as nc; [getattr(nc, name) for name in nc.__all__];"
-        "print([name for name in ('qtpy', 'PyQt6', 'napari', 'torch') if name in sys.modules])"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

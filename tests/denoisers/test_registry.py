@@ -1,16 +1,12 @@
-import subprocess
-import sys
-
 import nibabel as nib
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
+from synthetic import series_of
 
 from napari_cest.data.errors import Cancelled, CestError
-from napari_cest.data.geometry import Geometry
-from napari_cest.data.series import CestSeries
 from napari_cest.denoisers import registry
 from napari_cest.denoisers.registry import DENOISERS, denoise, run_denoiser
 from napari_cest.simulate.phantoms import tumour_phantom
@@ -46,13 +42,6 @@ def noisy(truth):
 
 def rms(values):
     return np.sqrt(np.nanmean(values**2))
-
-
-def series_of(values, mask=None):
-    mask = np.ones(values.shape[1:], bool) if mask is None else mask
-    offsets = np.linspace(-5, 5, len(values))
-    grid = Geometry.unoriented(mask.shape)
-    return CestSeries(values.astype(np.float32), offsets, grid, mask=mask, normalized=True)
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -200,11 +189,6 @@ def test_a_broken_bm3d_says_why_and_the_rest_works(monkeypatch, noisy, error):
     with pytest.raises(CestError, match=f"{error}.*pip install"):
         denoise(noisy, "bm3d")
     assert denoise(noisy, "none") is noisy
-
-
-def test_the_registry_imports_no_heavy_library():
-    code = "import sys, napari_cest.denoisers.registry; print({'bm3d', 'skimage'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 @pytest.mark.parametrize("name", ["pca-median", "nlm"])

@@ -3,11 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
+from synthetic import series_of
 
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import CestError
-from napari_cest.data.geometry import Geometry
-from napari_cest.data.series import CestSeries
 from napari_cest.denoisers.registry import denoise, run_denoiser
 from napari_cest.io.load import load
 from napari_cest.simulate.bloch_mcconnell import z_spectra
@@ -35,12 +34,6 @@ def mse(series, truth):
 
 def gain_over_pca(noisy, truth):
     return mse(denoise(noisy, "pca-median"), truth) / mse(denoise(noisy, NAME), truth)
-
-
-def series_of(values, mask=None):
-    mask = np.ones(values.shape[1:], bool) if mask is None else mask
-    offsets, grid = np.linspace(-5, 5, len(values)), Geometry.unoriented(mask.shape)
-    return CestSeries(values.astype(np.float32), offsets, grid, mask=mask, normalized=True)
 
 
 @pytest.mark.parametrize("step", [1, 3])

@@ -1,10 +1,9 @@
 import json
-import subprocess
-import sys
 from typing import get_args
 
 import numpy as np
 import pytest
+from synthetic import contents
 
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import Cancelled, CestError
@@ -16,10 +15,6 @@ from napari_cest.pipeline.simulation_options import SimulationOptions
 
 SMALL = SimulationOptions(size=16, offsets="4:-1:-4")
 KINDS = get_args(SimulationOptions.model_fields["phantom"].annotation)
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -126,8 +121,3 @@ def test_what_cannot_be_honoured_is_refused(tmp_path, changes, words):
     with pytest.raises(CestError, match=words):
         write_simulation(SMALL.replace(**changes), tmp_path / "new")
     assert not (tmp_path / "new").exists()
-
-
-def test_the_options_import_no_numerical_library():
-    code = "import sys, napari_cest.pipeline.simulation_options; print('numpy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

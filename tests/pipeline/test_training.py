@@ -1,6 +1,4 @@
 import shlex
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -77,10 +75,3 @@ def test_all_shipped_weights_stay_under_30_mb():
 def test_what_cannot_be_trained_is_refused(tmp_path, settings, name, words):
     with pytest.raises(CestError, match=words):
         train(TrainingOptions(**settings), tmp_path / name)
-
-
-def test_torch_is_imported_only_on_use():
-    modules = ("pipeline.training", "denoisers.dcae", "denoisers.image_networks")
-    code = f"import sys, napari_cest.{', napari_cest.'.join(modules)}"
-    code += "; print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -5,7 +5,7 @@ import re
 import nibabel
 import numpy as np
 import pytest
-from synthetic import OFFSETS, read, save, save_scan, spectrum
+from synthetic import OFFSETS, contents, read, save, save_scan, spectrum
 
 import napari_cest as nc
 
@@ -17,10 +17,6 @@ def run(tmp_path):
     scan = save_scan(tmp_path / "cest.nii", np.r_[1, spectrum(OFFSETS)])
     options = {"offsets": np.r_[300, OFFSETS], "mhz": 200, "out": tmp_path / "out", "figures": []}
     return lambda **changes: nc.run(scan, **options | changes)
-
-
-def contents(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def test_everything_is_written_on_the_inputs_grid(tmp_path):
@@ -71,7 +67,7 @@ def test_a_new_export_leaves_no_stale_map_and_spares_other_files(run, tmp_path):
     run(figures=["svg"])
     (tmp_path / "out/notes.txt").write_text("mine")
     run(model="none")
-    names = {file.name for file in contents(tmp_path / "out")}
+    names = {name.rpartition("/")[2] for name in contents(tmp_path / "out")}
     assert {"notes.txt", "mtrasym.nii.gz"} <= names
     assert not names & {"amide_amplitude.nii.gz", "amide_amplitude.json", "maps.svg"}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from synthetic import OFFSETS, save_scan, spectrum
+from synthetic import OFFSETS, contents, save_scan, spectrum
 
 import napari_cest as nc
 from napari_cest.cli import main
@@ -24,11 +24,6 @@ def export(folder, files, **options):
         for name, text in files.items():
             (staging / name).parent.mkdir(exist_ok=True)
             (staging / name).write_text(text, encoding="utf-8")
-
-
-def contents(folder, *, hidden=True):
-    files = {f.relative_to(folder).as_posix(): f for f in folder.rglob("*") if f.is_file()}
-    return {name: f.read_bytes() for name, f in files.items() if hidden or name[0] != "."}
 
 
 @pytest.fixture

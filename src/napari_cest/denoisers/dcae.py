@@ -16,7 +16,7 @@ from napari_cest.networks.conditions import FEWEST_DCAE_OFFSETS
 if TYPE_CHECKING:
     from napari_cest.networks.selection import Selected
 
-CITATION = "Kurmi, Viswanathan and Zu 2024, DCAE-CEST"
+CITATION = "Kurmi, Viswanathan and Zu 2024, bioRxiv, doi:10.1101/2024.06.07.597818"
 
 
 class DcaeCestOptions(NetworkOptions):

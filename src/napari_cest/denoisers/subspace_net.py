@@ -12,7 +12,7 @@ from napari_cest.denoisers.noise_floor import is_magnitude_noise, remove_noise_f
 from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone, measure_noise
 from napari_cest.denoisers.spectra import Estimate, Spectra
 
-CITATION = "napari-cest's own method; see docs/subspace-net.md"
+CITATION = "napari-cest's own method, unpublished"
 
 _MIN_OFFSETS = 3
 _SPARE_COMPONENTS = 6  # beyond the signal's, for peaks that are too weak to stand out
@@ -30,7 +30,7 @@ class SubspaceNetOptions(Options):
         True, "Remove noise floor", "Undo the rise that magnitude noise causes near water."
     )
     weights: Path | None = option(
-        None, "Weights", "A file from napari-cest train. Left empty, the shipped one."
+        None, "Weights", "A file from napari-cest train. Left empty, the shipped one.", file="text"
     )
 
 
@@ -64,7 +64,7 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
         s0=np.ones(voxel_count) if spectra.s0 is None else spectra.s0,
         s0_share=noise.s0_share,
         components=kept,
-        weights=options.weights or shipped_path(NAME),
+        weights=(options.weights or shipped_path(NAME)).expanduser(),
         progress=progress,
     )
     values += components.mean - values.mean(axis=1, dtype=float, keepdims=True).astype(np.float32)

@@ -71,6 +71,11 @@ def file_sha256(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def exported_digests(folder: Path, kind: str = "scan") -> dict[str, str]:
+    """Each file's SHA-256 as the last export wrote it. Empty if there was none of this kind."""
+    return _read_manifest(folder, kind)[0]
+
+
 def _new_work_folder(folder: Path) -> Path:
     return folder / f"{_UNFINISHED}{secrets.token_hex(4)}"
 
@@ -152,6 +157,6 @@ def _read_manifest(folder: Path, kind: str) -> tuple[dict[str, str], set[str]]:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["kind"] == kind:
             return dict(manifest["sha256"]), set(manifest["handmade"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError):
         pass
     return {}, set()

@@ -1,6 +1,5 @@
 """The spectra that a phantom or a reference scan offers as the truth."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import CestSeries, Note
-from napari_cest.io.folder_export import MANIFEST, file_sha256
+from napari_cest.io.folder_export import exported_digests, file_sha256
 from napari_cest.io.load import MissingOffsets, load
 from napari_cest.io.resample import grid_notes, resample
 from napari_cest.pipeline.loading import flip_sign
@@ -40,15 +39,12 @@ def find_truth(
 
 def _simulated_truth(scan: Path) -> Path | None:
     def is_unchanged(file: Path) -> bool:
-        return file_sha256(file) == digests[file.name]
+        return file.is_file() and file_sha256(file) == digests.get(file.name)
 
-    truth = scan.parent / _TRUTH_FILE
-    try:
-        digests = json.loads((scan.parent / MANIFEST).read_bytes())["sha256"]
-        is_pair = scan.name == "cest.nii.gz" and is_unchanged(scan) and is_unchanged(truth)
-    except (OSError, ValueError, KeyError, TypeError):
+    if scan.name != "cest.nii.gz":
         return None
-    return truth if is_pair else None
+    truth, digests = scan.parent / _TRUTH_FILE, exported_digests(scan.parent, "simulation")
+    return truth if is_unchanged(truth) and is_unchanged(scan) else None
 
 
 def _read_truth(source: str, z: CestSeries, data: DataOptions) -> CestSeries:

@@ -1,7 +1,6 @@
 """One scan of a study: the task that a worker runs, and the files that it leaves."""
 
 import hashlib
-import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +14,12 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.io.atomic import atomic_path
-from napari_cest.io.folder_export import MANIFEST, replacing_results, undo_unfinished
+from napari_cest.io.folder_export import (
+    MANIFEST,
+    exported_digests,
+    replacing_results,
+    undo_unfinished,
+)
 from napari_cest.io.resample import read_labels
 from napari_cest.pipeline.analysis import analyse
 from napari_cest.pipeline.quantification import main_maps
@@ -70,9 +74,7 @@ class ScanTask:
         record = self.earlier_record()
         if record is None or record.settings_key != self.settings_key:
             return None
-        try:
-            written = json.loads((self.folder / MANIFEST).read_bytes())["sha256"]
-        except (OSError, ValueError, KeyError, TypeError):
+        if not (written := exported_digests(self.folder)):
             return None
         is_whole = all((self.folder / name).exists() for name in (*written, _SLICE, _SHEET))
         return record if is_whole and record.checksums == checksums(self.recipe) else None
