@@ -60,6 +60,18 @@ def test_a_small_slice_gets_nearly_the_components_of_the_whole(tmp_path):
     assert np.nanstd(first - whole) < np.nanstd(before.maps["mtrasym"].values[7] - whole) / 5
 
 
+@pytest.mark.parametrize("change", [{"b0": "self"}, {"t1": None}], ids=str)
+def test_a_large_slice_is_previewed_from_every_other_voxel(opened, monkeypatch, change):
+    monkeypatch.setattr("napari_cest.pipeline.preview._COARSE_FROM_VOXELS", 400)
+    recipe, work, before = opened
+    first = preview(recipe.replace(**change), work, before.loaded.z, 2)
+    assert first.step == 2
+    for name, image in analyse(recipe.replace(**change), work=work).maps.items():
+        placed = first.on_grid(name).values[2]
+        for corner in (placed[::2, ::2], placed[1::2, 1::2]):
+            np.testing.assert_allclose(corner, image.values[2, ::2, ::2], atol=1e-6, err_msg=name)
+
+
 def test_only_one_slice_is_computed_and_no_file_is_read_again(opened, monkeypatch):
     recipe, work, before = opened
     stages, voxels, steps = [], [], []

@@ -117,7 +117,6 @@ class Display(QObject):
         name, image = views.background(loaded, views.available_maps(self._session).get("t1"))
         layer = self.layers.get("background")
         if layer is None or not np.shares_memory(layer.data, image):
-            self.layers.remove("background")
             self.layers.show_image(
                 "background",
                 image,
@@ -176,7 +175,7 @@ class Display(QObject):
             legend = ", ".join(f"{code} {kind}" for code, kind in enumerate(style.classes, 1))
             self._title += f": {legend}"
         if preview:
-            self._title += ", preview of one slice"
+            self._title += ", coarse preview" if preview.step > 1 else ", preview of one slice"
         self.layers.show_image(
             "map",
             style.values,

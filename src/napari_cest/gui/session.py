@@ -30,7 +30,7 @@ _PREFERENCES = "denoise", "denoise_options", "asym_ppm", "fluid_suppression", "c
 class Session(QObject):
     """``results`` holds the finished steps in order; ``error`` says why the next one failed.
 
-    While a volume is being computed, ``preview`` holds the maps of its slice ``shown_slice``.
+    While a large scan is being computed, ``preview`` holds the maps of its slice ``shown_slice``.
     """
 
     recipe_changed = Signal()
@@ -131,7 +131,7 @@ class Session(QObject):
 
             self.warmup.wait(job)
             work.progress, arrive = progress, partial(job.post, self._arrive)
-            if last is not None and worth_previewing(last):
+            if last is not None and worth_previewing(last, index):
                 with suppress(Cancelled):  # the whole run stops there too, and keeps its steps
                     if first := preview(recipe, work, last, index, mask=mask, on_step=arrive):
                         job.post(self._show_preview, first)

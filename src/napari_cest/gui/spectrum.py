@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.forms import Choice, button, row
@@ -58,8 +58,11 @@ class SpectrumDock(QWidget):
         self.mode = Choice("The spectrum of one voxel, or each region's mean.")
         self.mode.offer({"voxel": "Under the cursor", "regions": "ROI means ± SD"}, "voxel")
         self.mode.setMinimumContentsLength(14)
-        self.readout = QLabel()
-        self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.readout = QLineEdit()  # a label's new text would lay out the whole window again
+        self.readout.setReadOnly(True)
+        self.readout.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.readout.setStyleSheet("background: transparent")
+        self.readout.setToolTip("The voxel, counted from 0, and its value.")
         pin = button("Pin", self.pin, "Keep this voxel's spectrum. So does a Shift-click.", "pin")
         unpin = button("Unpin", self.unpin, "Remove the kept spectra.", "unpin")
         bar = row(self.mode, self.readout, pin, unpin)
@@ -90,7 +93,7 @@ class SpectrumDock(QWidget):
         if self.curves and self._backdrop is not None:
             self.canvas.restore_region(self._backdrop)
             self._draw_curves()
-            self.canvas.blit()
+            self.canvas.update()  # blit() would compose the window once more, for the readout
 
     def pin(self) -> None:
         if self.voxel is not None and self.voxel not in self.pins:
@@ -223,6 +226,7 @@ class SpectrumDock(QWidget):
                 spread = f" ± {number(error.values[self.voxel])}" if error else ""
                 text += f":  {image.label} {number(image.values[self.voxel])}{spread} {image.unit}"
         self.readout.setText(text)
+        self.readout.setCursorPosition(0)
 
     def _name(self, voxel: Voxel) -> str:
         index, y, x = voxel
