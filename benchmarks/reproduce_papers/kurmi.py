@@ -19,7 +19,15 @@ PUBLISHED = {  # MSE × 10⁴ and MAE
     "dcae-cest": (0.516, 0.00639),
 }
 METHODS = ("none", *PUBLISHED)
-VARIANTS = ("dcae-cest unguarded", "dcae-cest min-max", "pca-median k=12", "resunet")
+VARIANTS = (
+    "dcae-cest unguarded",
+    "dcae-cest min-max",
+    "decent alone",
+    "nlmced k=89",
+    "pca-median k=12",
+    "resunet",
+    "resunet alone",
+)
 STANDARD_AMIDE = 0.001
 
 

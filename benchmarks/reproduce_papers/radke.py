@@ -20,6 +20,8 @@ METHODS = (
     "unet direct",
     "resunet",
     "resunet direct",
+    "unet alone",
+    "resunet alone",
 )
 THICK_SLICE_NOISE = 0.01
 THIN_SLICE_NOISE = THICK_SLICE_NOISE * 10 / 1.5

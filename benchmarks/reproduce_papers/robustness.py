@@ -66,12 +66,24 @@ SECOND_SCANS = (
     | {f"rat-muscle-4p7t/control{number}_z.nii.gz": 200.0 for number in range(1, 7)}
     | {"tubes-3t/cest_0p5uT.nii.gz": 127.66, "siemens-phantom/wasabi": None}
 )
+ALONE = ("unet alone", "resunet alone", "decent alone")
+OTHERS = (
+    "pca-median",
+    "pca-nelson",
+    "pca-malinowski",
+    "mlsvd",
+    "nlmced",
+    "mppca",
+    "boost-like",
+    "nlm",
+    "subspace-net",
+)
 PAPER_SECONDS = {"dcae": 6.7, "dcae-cest": 6.7, "decent": 5.1, "nlmced": 14.3}
 LARGE_VOXELS = 100
 
 
 def other_protocols(arguments, protocols=PROTOCOLS, seed=0):
-    methods = chosen((*NETWORKS, "pca-median"), arguments)
+    methods = chosen((*NETWORKS, *ALONE, *OTHERS), arguments)
     heading("MSE before over MSE after", "Protocol", "Phantom", *(f"`{m}`" for m in methods))
     for name, (acquisition, size, slices, sd) in protocols.items():
         for label, draw in (("tumour", tumour_phantom), ("shapes", shapes_phantom)):
@@ -119,12 +131,12 @@ def worst_shift(series, denoised, regions):
     return worst
 
 
-def real_scans(arguments, scans=SCANS, seed=0):
+def real_scans(arguments, scans=SCANS, seed=0, *, unguarded=True):
     if arguments.data is None:
         print("\nThe real scans need --data.")
         return
     methods = chosen(NETWORKS, arguments)
-    title = "Largest shift over its limit, with the safeguard (and without)"
+    title = "Largest shift over its limit, with the safeguard" + " (and without)" * unguarded
     heading(title, "Scan", *(f"`{method}`" for method in methods), "`pca-median`")
     for source, mhz in scans.items():
         s0 = (arguments.data / source).with_name("s0.nii.gz")
@@ -134,7 +146,7 @@ def real_scans(arguments, scans=SCANS, seed=0):
         def shift(method, series=series, regions=regions):
             return f"{worst_shift(series, run(series, method), regions):.2f}"
 
-        cells = (f"{shift(method)} ({shift(f'{method} unguarded')})" for method in methods)
+        cells = (shift(m) + (f" ({shift(f'{m} unguarded')})" if unguarded else "") for m in methods)
         row(source.removesuffix(".nii.gz"), *cells, shift("pca-median"))
 
 
@@ -143,7 +155,7 @@ def second_protocols(arguments):
 
 
 def second_real_scans(arguments):
-    real_scans(arguments, SECOND_SCANS, SECOND_SEED)
+    real_scans(arguments, SECOND_SCANS, SECOND_SEED, unguarded=False)
 
 
 def speed(arguments):

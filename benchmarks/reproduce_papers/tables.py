@@ -6,6 +6,8 @@ NETWORKS = ("dcae", "dcae-cest", "unet", "unet direct", "resunet", "resunet dire
 _VARIANTS = {
     "direct": {"noise_estimation": False},
     "unguarded": {"safeguard": False},
+    "alone": {"pca_guide": False},
+    "k=89": {"components": 89},
     "frames": {"domain": "frames"},
     "k=12": {"components": 12},
     "min-max": {"range_normalisation": "min-max"},

@@ -8,13 +8,14 @@ from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.data.series import Protocol
 from napari_cest.denoisers.registry import denoise, run_denoiser
 from napari_cest.io.load import load
+from napari_cest.networks import selection
 from napari_cest.networks.presets import PRESETS
 from napari_cest.networks.weights import load_weights, save_weights, shipped_path
 from napari_cest.quantify.contrasts import rex_maps
 from napari_cest.quantify.lorentzian import fit_lorentzian
 from napari_cest.simulate.acquisition import Acquisition
 from napari_cest.simulate.noise import Noise
-from napari_cest.simulate.paper_phantoms import amide_phantom
+from napari_cest.simulate.paper_phantoms import amide_phantom, shapes_phantom
 from napari_cest.simulate.phantoms import tumour_phantom
 
 IMAGE_NETWORKS = [
@@ -72,6 +73,20 @@ def test_the_error_halves_on_another_protocol_without_the_safeguard(clinical, na
 
 
 @pytest.mark.parametrize(("name", "options"), IMAGE_NETWORKS)
+def test_the_guide_halves_the_error_where_neighbours_are_unlike(name, options):
+    acquisition = Acquisition(np.linspace(-5, 5, 27), 128, 1.5, 2)
+    shapes = shapes_phantom(size=32, acquisition=acquisition, noise=Noise(0.015), seed=1)
+    guided, alone = (
+        run_denoiser(shapes.noisy, name, options | {"pca_guide": on}) for on in (True, False)
+    )
+    assert mse(guided.series, shapes) < min(
+        mse(shapes.noisy, shapes) / 2, mse(alone.series, shapes)
+    )
+    assert "guided by PCA" in guided.summary
+    assert "guided" not in alone.summary
+
+
+@pytest.mark.parametrize(("name", "options"), IMAGE_NETWORKS)
 def test_three_offsets_on_a_flat_image_leave_no_checkerboard(kurmi, name, options):
     noise = np.random.default_rng(0).normal(0, 0.02, (3, 24, 2, 24, 2)).astype(np.float32)
     # By chance the noise has a checkerboard of its own, which is not the network's.
@@ -96,6 +111,18 @@ def test_an_adaptation_is_announced_cached_and_replaced_when_damaged(clinical, c
     stored.write_bytes(b"cut")
     for other in (second.series, denoise(unknown, "dcae")):
         assert np.array_equal(first.series.spectra(), other.spectra())
+
+
+def test_new_shipped_weights_pass_over_what_was_adapted_from_the_old(
+    clinical, cache, tmp_path, monkeypatch
+):
+    denoise(clinical.noisy, "dcae")
+    old = load_weights(shipped_path("dcae-base"), network="dcae-base")
+    new = replace(old, tensors={name: 0.99 * tensor for name, tensor in old.tensors.items()})
+    files = {"dcae": shipped_path("dcae"), "dcae-base": save_weights(new, tmp_path / "new")}
+    monkeypatch.setattr(selection, "shipped_path", files.get)
+    denoise(clinical.noisy, "dcae")
+    assert len(list(cache.rglob("*.safetensors"))) == 2
 
 
 def test_a_cancelled_adaptation_leaves_nothing(clinical, cache):

@@ -4,6 +4,7 @@ import torch
 from scipy.stats import entropy
 
 from napari_cest.networks.dcae import divergence
+from napari_cest.networks.guide import linear_noise
 from napari_cest.networks.presets import PRESETS, build
 
 CPU = torch.device("cpu")
@@ -36,13 +37,23 @@ def test_the_autoencoder_takes_any_length(size, length):
 def test_an_untrained_unet_returns_its_input(network, noise_estimation):
     model = build(network, PRESETS[network].slim | {"noise_estimation": noise_estimation}, CPU)
     images = 50 * torch.randn(1, model.window, 16, 16)
-    assert (model(images) - images).std() < 1
+    assert (model(images, 0 * images) - images).std() < 1
 
 
 def test_decent_has_no_scale_of_its_own():
     model = build("decent", PRESETS["decent"].slim, CPU)
-    images = torch.randn(1, 8, 8, 8)
-    torch.testing.assert_close(model(8 * images), 8 * model(images))
+    inputs = torch.randn(2, 1, 8, 8, 8)
+    torch.testing.assert_close(model(*8 * inputs), 8 * model(*inputs))
+
+
+def test_the_guide_finds_the_noise_beside_strong_components_and_nothing_outside():
+    rng = np.random.default_rng(0)
+    signal = 30 * rng.normal(size=(20, 2)) @ rng.normal(size=(2, 3000)) + 5
+    noise, inside = rng.normal(size=(20, 3000)), rng.random(3000) < 0.7
+    images = torch.tensor((signal + noise) * inside).float()[None]
+    found = linear_noise(images, torch.tensor(inside).float())[0].numpy()
+    assert np.mean((found - noise)[:, inside] ** 2) == pytest.approx(2 / 20, abs=0.02)
+    assert not found[:, ~inside].any()
 
 
 def test_divergence_equals_scipys():

@@ -41,6 +41,29 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
         fit_line(checkpoint=Checkpoint.beside(out, "b", resume=True))
 
 
+def test_soap_learns_weak_directions_that_adam_is_slow_to():
+    def error_left(soap):
+        with seeded(0):
+            model = torch.nn.Conv1d(8, 3, 2)
+            mixing = torch.linalg.qr(torch.randn(8, 8))[0] * torch.logspace(0, 2, 8)
+            x = mixing @ torch.randn(64, 8, 2)
+            y = torch.nn.Conv1d(8, 3, 2)(x).detach()
+
+        def loss(*_):
+            return (model(x) - y).square().mean()
+
+        train_loop(model, loss, steps=120, learning_rate=0.03, seed=0, soap=soap)
+        return loss().item()
+
+    assert error_left(soap=True) < error_left(soap=False) / 4
+
+
+def test_a_checkpoint_of_another_optimiser_is_refused(tmp_path):
+    fit_line(steps=2, checkpoint=Checkpoint.beside(tmp_path / "x", "a", resume=False))
+    with pytest.raises(CestError, match="another release"):
+        fit_line(soap=True, checkpoint=Checkpoint.beside(tmp_path / "x", "a", resume=True))
+
+
 def test_resuming_needs_a_checkpoint(tmp_path):
     with pytest.raises(CestError, match="no checkpoint"):
         fit_line(checkpoint=Checkpoint.beside(tmp_path / "x", "a", resume=True))

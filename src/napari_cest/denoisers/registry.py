@@ -24,8 +24,8 @@ from napari_cest.denoisers import (
     pca,
     subspace_net,
 )
-from napari_cest.denoisers.components import estimate_noise_sd, principal_components
 from napari_cest.denoisers.learned import NetworkOptions
+from napari_cest.denoisers.noise_rank import decompose
 from napari_cest.denoisers.spatial import SpatialOptions
 from napari_cest.denoisers.spectra import Estimate, Spectra, fill_gaps
 
@@ -91,7 +91,7 @@ class Denoised:
 
 def _unchanged(spectra: Spectra, options: Options, progress: Progress) -> Estimate:
     try:
-        noise_sd = estimate_noise_sd(spectra, principal_components(spectra.values))
+        _, noise_sd = decompose(spectra)
     except CestError:
         noise_sd = np.nan
     return Estimate(spectra.values, noise_sd, "not denoised")
@@ -161,7 +161,7 @@ DENOISERS: dict[str, Denoiser] = {
             "decent",
             "DECENT",
             partial(image_networks.image_network, network="decent"),
-            NetworkOptions,
+            image_networks.ImageOptions,
             image_networks.DECENT_CITATION,
             quick=False,
         ),

@@ -96,25 +96,25 @@ def image_batch(
     removing either would move the means of regions.
     """
     dice = _Dice(count, 4, library.device)
-    short = rng.random() < 0.15
-    offsets = _offsets(
-        library, count, int(rng.integers(*((3, window) if short else (window, 128))))
-    )
+    short = rng.random() < 0.12
+    length = rng.integers(3, window) if short else window * (128 / window) ** rng.random()
+    offsets = _offsets(library, count, int(length))
     frames = min(window, offsets.shape[1])
     first = torch.randint(offsets.shape[1] - frames + 1, (count, 1), device=library.device)
     offsets = offsets.gather(1, first + torch.arange(frames, device=library.device))
 
     speckled = dice.chance(0.2)  # each voxel its own tissue
-    b0_ppm = (dice.field(1, 3, size) + 0.2 * dice.field(1, 8, size)) * dice.log_uniform((0.01, 0.4))
+    b0_ppm = (dice.field(1, 3, size) + 0.2 * dice.field(1, 8, size)) * dice.log_uniform((3e-3, 0.3))
     b0_ppm += dice.normal(1, size, size) * dice.uniform(0, 0.1) * speckled * dice.chance(0.5)
     b0_ppm += dice.normal() * 0.15
     pure = library.sample(
         library.draw(count, _TISSUES_PER_IMAGE), offsets[..., None, None] - b0_ppm
     )
     clean = (pure * _shares(dice, size, speckled)[:, :, None]).sum(dim=1)
+    clean = _with_varied_rates(dice, clean, offsets[..., None, None])
 
     noise_sd = dice.log_uniform(library.conditions.noise_sd)
-    noise_sd = noise_sd.lerp(dice.log_uniform((0.005, 0.05)), dice.chance(0.4))
+    noise_sd = noise_sd.lerp(dice.log_uniform((0.005, 0.05)), dice.chance(0.6))
     unevenness = dice.field(1, 4, size) + dice.field(1, 12, size) * dice.chance(0.5)
     local_sd = (unevenness * dice.uniform(-0.3, 0.45).clamp(min=0)).exp()
     local_sd = noise_sd * local_sd / local_sd.square().mean((2, 3), keepdim=True).sqrt()
@@ -162,9 +162,9 @@ def _shares(dice: _Dice, size: int, speckled: torch.Tensor) -> torch.Tensor:
     spots = dice.field(count, 12, size) - dice.uniform(1.7, 3, count)
     claims += 6 * spots.clamp(min=0)
     grain = dice.normal(count, size, size)
-    claims = claims * dice.log_uniform((2, 100))
+    claims = claims * dice.log_uniform((2, 1000))
     shares = claims.lerp(grain * dice.uniform(1, 3), speckled).softmax(1)
-    strong = dice.chance(0.4)
+    strong = dice.chance(0.55)
     shares = shares * (dice.log_uniform((0.05, 2), count) + strong).clamp(max=1)
     texture = dice.field(count, 16, size) + grain * dice.uniform(0, 1)
     shares = shares + texture * dice.log_uniform((0.003, 0.08)) * dice.chance(0.6)
@@ -172,10 +172,26 @@ def _shares(dice: _Dice, size: int, speckled: torch.Tensor) -> torch.Tensor:
     return shares
 
 
+def _with_varied_rates(dice: _Dice, z: torch.Tensor, offsets_ppm: torch.Tensor) -> torch.Tensor:
+    """Vary 1/Z − 1 from voxel to voxel: all of it, as T1 does, and in two bands, as pools do."""
+    size, water = z.shape[-1], torch.zeros(1, device=z.device)
+    patterns = dice.normal(3, size, size).lerp(
+        dice.field(3, 8, size), dice.uniform(-1, 1, 3).relu()
+    )
+    patterns *= dice.log_uniform((0.03, 0.3)) * dice.uniform(0.3, 1, 3) * dice.chance(0.45)
+    change = patterns[:, :1]
+    for pattern, centre in zip(
+        patterns[:, 1:].split(1, 1), (water, dice.uniform(-5, 5)), strict=True
+    ):
+        change = change + pattern / (1 + ((offsets_ppm - centre) / dice.uniform(0.7, 3)) ** 2)
+    z = z.abs()
+    return z / (z + (1 - z).relu() * change.exp()).where(z < 1, 1)
+
+
 def _noise(dice: _Dice, frames: int, size: int) -> torch.Tensor:
     """Gaussian noise of unit SD that neighbours may share, as after filtering or zero-filling."""
     noise = dice.normal(frames, size, size)
-    shared = dice.chance(0.35) * dice.uniform(0, 0.6)
+    shared = dice.chance(0.25) * dice.uniform(0, 0.6)
     for axis in (2, 3):
         weight = shared * dice.uniform(0.5, 1)
         noise = noise + weight * (noise.roll(1, axis) + noise.roll(-1, axis))

@@ -13,17 +13,24 @@ _Kernel = tuple[int, int, int]
 class Decent(nn.Module):
     """Takes (batch, ``window``, y, x), with sides that ``multiple`` divides. It has no biases.
 
-    ``widths`` are those of the levels, each with ``blocks`` residual blocks per side.
+    ``widths`` are those of the levels, each with ``blocks`` residual blocks per side. A ``guided``
+    network also takes a first estimate of the noise, or zeros.
     """
 
     def __init__(
-        self, *, window: int, widths: Sequence[int], blocks: int, fusion_blocks: int
+        self,
+        *,
+        window: int,
+        widths: Sequence[int],
+        blocks: int,
+        fusion_blocks: int,
+        guided: bool = False,
     ) -> None:
         super().__init__()
-        self.window, self.stride = window, window // 2
+        self.window, self.stride, self.guided = window, window // 2, guided
         self.multiple = 2 ** (len(widths) - 1)
         self.pathways = nn.ModuleList(
-            _Pathway(widths, blocks, kernel) for kernel in ((3, 3, 3), (3, 1, 1))
+            _Pathway(1 + guided, widths, blocks, kernel) for kernel in ((3, 3, 3), (3, 1, 1))
         )
         point = (1, 1, 1)
         self.fusion = nn.Sequential(
@@ -33,15 +40,16 @@ class Decent(nn.Module):
             _convolution(widths[0], 1, point),
         )
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        views = torch.cat([pathway(images[:, None]) for pathway in self.pathways], dim=1)
-        return images - self.fusion(views)[:, 0]
+    def forward(self, images: torch.Tensor, guide: torch.Tensor | None = None) -> torch.Tensor:
+        volume = images[:, None] if guide is None else torch.stack([images - guide, guide], dim=1)
+        views = torch.cat([pathway(volume) for pathway in self.pathways], dim=1)
+        return volume[:, 0] - self.fusion(views)[:, 0]
 
 
 class _Pathway(nn.Module):
-    def __init__(self, widths: Sequence[int], blocks: int, kernel: _Kernel) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], blocks: int, kernel: _Kernel) -> None:
         super().__init__()
-        self.first = _convolution(1, widths[0], kernel)
+        self.first = _convolution(inputs, widths[0], kernel)
         self.down = nn.ModuleList(
             nn.Sequential(_blocks(upper, blocks, kernel), nn.Conv3d(upper, lower, 2, 2, bias=False))
             for upper, lower in pairwise(widths)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.ndimage import find_objects
 from torch import nn
 
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.networks.dcae import divergence
+from napari_cest.networks.guide import linear_noise
 from napari_cest.networks.library import on_device
 from napari_cest.networks.loop import train_loop
 from napari_cest.networks.training import KL_WEIGHT
@@ -65,55 +65,57 @@ def learn_context(
 
 
 @torch.no_grad()
-def predict_images(
+def predict_slice(
     model: Any,
     values: np.ndarray,
-    mask: np.ndarray,
+    inside: np.ndarray,
     noise_sd: float,
     *,
+    guide: bool,
     progress: Progress = no_progress,
 ) -> np.ndarray:
-    """Slide an image network along the offsets of each slice of ``mask``, and average the runs."""
+    """Slide an image network along the offsets of the voxels ``inside``, and average the runs.
+
+    Only a guided network can take the ``guide``.
+    """
     count, window = len(values), min(model.window, len(values))
     starts = np.linspace(0, count - window, -(-(count - window) // model.stride) + 1).round()
     runs = [slice(start, start + window) for start in starts.astype(int)]
     runs *= -(-_SHIFTS // len(runs))  # a short list is run again, at the other shifts
     # A run knows least about the offsets at its ends.
     taper = np.sin(np.pi * (np.arange(window, dtype=np.float32) + 0.5) / window)[:, None]
-    output = np.empty_like(values)
-    by_slice = np.cumsum(mask.sum(axis=(1, 2)))[:-1]
-    slices = zip(mask, np.split(values, by_slice, 1), np.split(output, by_slice, 1), strict=True)
-    for index, (slice_mask, noisy, denoised) in enumerate(slices):
-        if not slice_mask.any():
-            continue
-        inside = slice_mask[find_objects(slice_mask.astype(np.uint8))[0]]
-        mean = noisy.mean(axis=1, keepdims=True)
-        images = np.zeros((count, *inside.shape), np.float32)
-        images[:, inside] = (noisy - mean) / noise_sd
-        total, weight = np.zeros_like(noisy), np.zeros((count, 1), np.float32)
-        # In pairs, since torch gives a lone small volume a far slower convolution.
-        for turns in np.array_split(range(len(runs)), max(1, len(runs) // 2)):
-            outputs = _run(model, [images[runs[turn]] for turn in turns], turns)
-            for turn, result in zip(turns, outputs, strict=True):
-                total[runs[turn]] += taper * result[:, inside]
-                weight[runs[turn]] += taper
-            progress((index + (turns[-1] + 1) / len(runs)) / len(mask))
-        denoised[:] = mean + noise_sd * total / weight
-    return output
+    mean = values.mean(axis=1, keepdims=True)
+    scaled = (values - mean) / noise_sd
+    images = np.zeros((1 + model.guided, count, *inside.shape), np.float32)
+    images[0][:, inside] = scaled
+    if guide:
+        noise = linear_noise(torch.from_numpy(scaled)[None], torch.ones(1))
+        images[1][:, inside] = noise[0].numpy()
+    total, weight = np.zeros_like(values), np.zeros((count, 1), np.float32)
+    # In pairs, since torch gives a lone small volume a far slower convolution.
+    for turns in np.array_split(range(len(runs)), max(1, len(runs) // 2)):
+        outputs = _run(model, [images[:, runs[turn]] for turn in turns], turns)
+        for turn, result in zip(turns, outputs, strict=True):
+            total[runs[turn]] += taper * result[:, inside]
+            weight[runs[turn]] += taper
+        progress((turns[-1] + 1) / len(runs))
+    return mean + noise_sd * total / weight
 
 
 def _run(model: Any, runs: list[np.ndarray], turns: np.ndarray) -> list[np.ndarray]:
     """Each turn shifts its images against the pooling grid, which hides that grid."""
-    frames, height, width = runs[0].shape
+    inputs, frames, height, width = runs[0].shape
     sides = (
         -(-(side + _SHIFTS - 1) // model.multiple) * model.multiple for side in (height, width)
     )
-    batch = np.zeros((len(runs), model.window, *sides), np.float32)
+    batch = np.zeros((inputs, len(runs), model.window, *sides), np.float32)
     corners = zip(turns % _SHIFTS, (turns + turns // 2) % _SHIFTS, strict=True)
-    places = [np.s_[n, :frames, y : y + height, x : x + width] for n, (y, x) in enumerate(corners)]
+    places = [
+        np.s_[..., n, :frames, y : y + height, x : x + width] for n, (y, x) in enumerate(corners)
+    ]
     for place, images in zip(places, runs, strict=True):
         batch[place] = images
-    output = model(on_device(batch, _device(model))).cpu().numpy()
+    output = model(*on_device(batch, _device(model))).cpu().numpy()
     return [output[place] for place in places]
 
 

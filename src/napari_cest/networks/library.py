@@ -81,16 +81,18 @@ def on_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
 def _simulate_group(
     group: int, conditions: Conditions, offsets_ppm: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """(offset, tissue). Of five groups, two are rat brain, two other tissue, one solutions."""
+    """(offset, tissue). Of five groups, one is rat brain, two other tissue, two solutions."""
     mhz, b1_ut, tsat_s = (
         float(_log_uniform(rng, span, 1)[0])
         for span in (conditions.mhz, conditions.b1_ut, conditions.tsat_s)
     )
-    is_brain = group % 5 in (0, 2)
+    is_brain = group % 5 == 0
     if is_brain:
         tissue = random_rat_brain(GROUP_SIZE, seed=int(rng.integers(2**63)))
+    elif group % 5 in (1, 3):
+        tissue = _any_tissue(rng)
     else:
-        tissue = _solutions(rng) if group % 5 == 4 else _any_tissue(rng)
+        tissue = _solutions(rng, (3e-4 if group % 5 == 4 else 2e-3, 2e-2))
     # Nutation that outlasts the pulse rings faster than the grid can follow.
     tissue = replace(tissue, t2_s=np.minimum(tissue.t2_s, tsat_s / 3))
     b1_ut *= np.exp(rng.normal(0, 0.04 if is_brain else 0.2))
@@ -120,9 +122,9 @@ def _any_tissue(rng: np.random.Generator) -> Tissue:
     return replace(tissue, solutes=(*solutes, agent), mt=mt, mt_model=mt_model)
 
 
-def _solutions(rng: np.random.Generator) -> Tissue:
+def _solutions(rng: np.random.Generator, fraction: Range) -> Tissue:
     """Water without MT, and up to four solutes."""
-    pools = tuple(_random_pool(rng, (3e-4, 2e-2), present=0.6) for _ in range(4))
+    pools = tuple(_random_pool(rng, fraction, present=0.6) for _ in range(4))
     return Tissue(_log_uniform(rng, (0.5, 3.5)), _log_uniform(rng, (0.04, 1.5)), pools)
 
 

@@ -13,6 +13,7 @@ from torch import nn
 
 from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.data.progress import Progress, no_progress
+from napari_cest.networks.soap import Soap
 from napari_cest.networks.weights import Weights, load_weights, save_weights
 
 _CHECKPOINT_EVERY_S = 30.0
@@ -56,16 +57,20 @@ def train_loop(
     steps: int,
     learning_rate: float,
     seed: int,
-    anneal: bool = True,
+    soap: bool = False,
     checkpoint: Checkpoint | None = None,
     progress: Progress = no_progress,
 ) -> None:
-    """Run Adam on ``model``, which is on its device already and ends in evaluation mode.
+    """Run Adam, or SOAP, on ``model``, which is on its device and ends in evaluation mode.
 
-    With ``anneal`` the rate warms up and then falls along a cosine. Each step has its own seed,
+    The rate warms up and then falls along a cosine. Each step has its own seed,
     so a resumed training ends where an unbroken one would.
     """
-    optimizer = torch.optim.Adam(model.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
+    optimizer = (
+        Soap(model.parameters(), learning_rate)
+        if soap
+        else torch.optim.Adam(model.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
+    )
     first = _restore(checkpoint, model, optimizer) if checkpoint and checkpoint.resume else 0
     saved_at = -math.inf  # the first step is saved, so a place that cannot be written shows early
     model.train()
@@ -74,7 +79,7 @@ def train_loop(
             rng = np.random.default_rng([seed, step])
             torch.manual_seed(int(rng.integers(2**63)))
             for group in optimizer.param_groups:
-                group["lr"] = learning_rate * (_annealing(step, steps) if anneal else 1.0)
+                group["lr"] = learning_rate * _annealing(step, steps)
             optimizer.zero_grad()
             step_loss(step, rng).backward()
             nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_LIMIT, foreach=True)
@@ -101,7 +106,7 @@ def _save(
 ) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for index, state in optimizer.state_dict()["state"].items():
-        tensors |= {f"adam/{index}/{name}": tensor for name, tensor in state.items()}
+        tensors |= {f"{_kind(optimizer)}/{index}/{name}": tensor for name, tensor in state.items()}
     tensors["done"] = torch.tensor(done)
     save_weights(Weights("checkpoint", tensors, command=checkpoint.command), checkpoint.path)
 
@@ -116,14 +121,20 @@ def _restore(checkpoint: Checkpoint, model: nn.Module, optimizer: torch.optim.Op
             f"{checkpoint.path} belongs to another training: {saved.command}. "
             "Repeat those options, or train without resuming."
         )
+    moments = {k: t for k, t in saved.tensors.items() if k.startswith(f"{_kind(optimizer)}/")}
+    if not moments:
+        raise CestError(f"{checkpoint.path} is from another release. Train without resuming.")
     model.load_state_dict({name: saved.tensors[f"model/{name}"] for name in model.state_dict()})
     state: dict[int, dict[str, torch.Tensor]] = {}
     parameters = list(model.parameters())
-    for key, tensor in saved.tensors.items():
-        if key.startswith("adam/"):
-            _, index, name = key.split("/")
-            if tensor.ndim:  # fused Adam pairs values by their place in memory
-                tensor = torch.empty_like(parameters[int(index)]).copy_(tensor)
-            state.setdefault(int(index), {})[name] = tensor
+    for key, tensor in moments.items():
+        kind, index, name = key.split("/")
+        if kind == "adam" and tensor.ndim:  # fused, it pairs values by their place in memory
+            tensor = torch.empty_like(parameters[int(index)]).copy_(tensor)
+        state.setdefault(int(index), {})[name] = tensor
     optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
     return int(saved.tensors["done"])
+
+
+def _kind(optimizer: torch.optim.Optimizer) -> str:
+    return type(optimizer).__name__.lower()

@@ -14,13 +14,17 @@ from napari_cest.networks.unet import Unet
 
 @dataclass(frozen=True)
 class Budget:
-    """``groups`` sizes the library of simulations. Images are ``patch`` voxels wide."""
+    """``groups`` sizes the library of simulations. Images are ``patch`` voxels wide.
+
+    Without ``soap``, the optimiser is Adam.
+    """
 
     steps: int
     batch: int
     learning_rate: float
     groups: int
     patch: int = 0
+    soap: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,8 @@ _DCAE = Preset(
         "latent": 32,
         "activation": "elu",
     },
-    Budget(10_000, 128, 3e-3, 800),
-    Budget(2000, 128, 1.5e-3, 200),
+    Budget(10_000, 128, 2e-3, 800),
+    Budget(1500, 128, 1e-3, 200),
 )
 
 
@@ -54,12 +58,13 @@ def _unet(*, residual: bool) -> Preset:
         Unet,
         {
             "window": 16,
-            "widths": [32, 40, 48] if residual else [32, 48],
+            "widths": [48, 48, 64] if residual else [48, 64],
+            "guided": True,
             "batch_norm": False,
             **shared,
         },
         {"window": 41, "widths": [100, 200, 400, 800, 1600], "batch_norm": True, **shared},
-        Budget(4000, 8, 2e-3, 200, 24),
+        Budget(7000 if residual else 9000, 8, 2e-3, 600, 24),
         Budget(500, 8, 2e-4, 50, 24),
     )
 
@@ -67,14 +72,14 @@ def _unet(*, residual: bool) -> Preset:
 PRESETS = {
     "dcae": _DCAE,
     "dcae-cest": _DCAE,
-    "dcae-base": replace(_DCAE, training=replace(_DCAE.training, groups=300)),
+    "dcae-base": replace(_DCAE, training=replace(_DCAE.training, steps=14_000)),
     "unet": _unet(residual=False),
     "resunet": _unet(residual=True),
     "decent": Preset(
         Decent,
-        {"window": 16, "widths": [16, 24], "blocks": 1, "fusion_blocks": 1},
+        {"window": 16, "widths": [16, 32], "blocks": 1, "fusion_blocks": 1, "guided": True},
         {"window": 32, "widths": [64, 128, 256, 512], "blocks": 4, "fusion_blocks": 3},
-        Budget(3000, 4, 3e-3, 200, 16),
+        Budget(14_000, 4, 3e-3, 600, 16),
         Budget(300, 4, 3e-4, 50, 16),
     ),
 }

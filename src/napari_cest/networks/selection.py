@@ -9,6 +9,7 @@ from torch import nn
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.series import Note, Protocol
+from napari_cest.io.folder_export import file_sha256
 from napari_cest.networks.conditions import Conditions
 from napari_cest.networks.device import best_device
 from napari_cest.networks.loop import seeded
@@ -22,7 +23,7 @@ from napari_cest.networks.weights import (
     shipped_path,
 )
 
-_ADAPTATION_VERSION = 1  # raise it when the simulations change, so that caches are passed over
+_ADAPTATION_VERSION = 2  # raise it when the simulations change, so that caches are passed over
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def select_network(
     start = load_weights(shipped_path(name), network=network)
     conditions = Conditions.of(offsets_ppm, protocol, noise_sd)
     plan = Plan(network, start.architecture, conditions, PRESETS[network].adaptation)
-    path = cached_path(name, [_ADAPTATION_VERSION, asdict(plan), start.command, start.validation])
+    path = cached_path(name, [_ADAPTATION_VERSION, asdict(plan), file_sha256(shipped_path(name))])
     origin = "weights adapted to this protocol"
     try:
         return _with_assumptions(_ready(path, network, origin), protocol)

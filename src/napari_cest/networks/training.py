@@ -13,6 +13,7 @@ from napari_cest.networks.batches import Batch, image_batch, paper_batch, spectr
 from napari_cest.networks.conditions import Conditions
 from napari_cest.networks.dcae import Dcae, divergence
 from napari_cest.networks.device import best_device, has_fast_bfloat16
+from napari_cest.networks.guide import linear_noise
 from napari_cest.networks.library import Library
 from napari_cest.networks.loop import Checkpoint, seeded, train_loop
 from napari_cest.networks.presets import Budget, build
@@ -21,9 +22,10 @@ from napari_cest.networks.weights import Weights
 KL_WEIGHT = 0.01
 _FIRST_STEP_SHARE = 0.4  # of two-step training, on both powers
 _RICIAN_ONLY_SHARE = 0.25  # of each step, in the curriculum
+_GUIDED_SHARE = 0.5  # of the images; the rest teach the network to do without
 _SIMULATION_SHARE = 0.1  # of the progress bar
 _GOOD_ENOUGH = 0.03  # of the noise's variance: errors far below it no longer pull
-_VALIDATION_BATCHES, _VALIDATION_GROUPS = 8, 10
+_VALIDATION_BATCHES, _VALIDATION_GROUPS = 64, 40
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,9 @@ def train_network(
         if narrow:
             parts = zip(batch, paper_batch(library, narrow, rician_only=easy), strict=True)
             batch = Batch(*map(torch.cat, parts))
+        inputs = _inputs(model, batch, guided_share=_GUIDED_SHARE)
         with torch.autocast("cpu", enabled=halved):
-            output = model(batch.noisy).float()
+            output = model(*inputs).float()
         error = _mean_square(output, batch)
         if plan.kl_term and step >= stages[-1][0]:
             error = error + KL_WEIGHT * divergence(batch.clean, output)
@@ -99,6 +102,7 @@ def train_network(
         steps=budget.steps,
         learning_rate=budget.learning_rate,
         seed=plan.seed,
+        soap=budget.soap,
         checkpoint=checkpoint,
         progress=lambda done: progress(_SIMULATION_SHARE + done * (1 - _SIMULATION_SHARE)),
     )
@@ -122,6 +126,13 @@ def _draw(
     return image_batch(library, budget.batch, rng, window=model.window, size=size)
 
 
+def _inputs(model: nn.Module, batch: Batch, *, guided_share: float) -> list[torch.Tensor]:
+    if not getattr(model, "guided", False):
+        return [batch.noisy]
+    guide = linear_noise(batch.noisy, batch.inside)
+    return [batch.noisy, guide * (torch.rand_like(batch.noise_sd) < guided_share)]
+
+
 def _mean_square(values: torch.Tensor, batch: Batch) -> torch.Tensor:
     """Each item's error against its truth."""
     squares = (values - batch.clean).square() * batch.inside
@@ -134,9 +145,10 @@ def _validate(model: nn.Module, library: Library, budget: Budget) -> dict[str, A
     gains = []
     with seeded(0):
         rng = np.random.default_rng(0)
-        for _ in range(_VALIDATION_BATCHES):
+        for _ in range(min(budget.steps, _VALIDATION_BATCHES)):
             batch = _draw(model, library, budget, rng, rician_only=False)
-            before, after = (_mean_square(z, batch) for z in (batch.noisy, model(batch.noisy)))
+            output = model(*_inputs(model, batch, guided_share=1))
+            before, after = (_mean_square(z, batch) for z in (batch.noisy, output))
             gains += (before / after).tolist()
     low, median = np.percentile(gains, [10, 50]).round(2).tolist()
     return {"items": len(gains), "mse_gain_median": median, "mse_gain_10th_percentile": low}

@@ -8,14 +8,15 @@ import numpy as np
 import torch
 from scipy.fft import dct
 from torch import nn
-from torch.nn.functional import interpolate, max_pool2d
+from torch.nn.functional import interpolate, max_pool2d, pad
 
 
 class Unet(nn.Module):
     """Takes (batch, ``window``, y, x), with sides that ``multiple`` divides.
 
     ``widths`` are those of the input stage and of each encoder stage. With ``noise_estimation``
-    the layers estimate the noise, which is then subtracted.
+    the layers estimate the noise, which is then subtracted. A ``guided`` network also takes a first
+    estimate of the noise, or zeros.
     """
 
     def __init__(
@@ -26,17 +27,18 @@ class Unet(nn.Module):
         residual: bool,
         batch_norm: bool,
         noise_estimation: bool,
+        guided: bool = False,
     ) -> None:
         super().__init__()
         self.window, self.residual, self.noise_estimation = window, residual, noise_estimation
-        self.stride = max(1, window // 4)
+        self.stride, self.guided = max(1, window // 4), guided
         self.multiple = 2 ** (len(widths) - residual)
 
         def stage(before: int, after: int, *, blocks: int = 1 + residual) -> nn.Sequential:
             pairs = pairwise((before, *[after] * blocks))
             return nn.Sequential(*(_Block(*pair, residual, batch_norm) for pair in pairs))
 
-        self.first = stage(window, widths[0])
+        self.first = stage(window * (1 + guided), widths[0])
         self.encoder = nn.ModuleList(stage(*pair) for pair in pairwise(widths))
         self.latent = stage(widths[-1], widths[-1])
         self.decoder = nn.ModuleList(
@@ -50,21 +52,26 @@ class Unet(nn.Module):
     def _start_as_identity(self, width: int) -> None:
         """Begin by returning the input. From a random start, strong contrast kills the ReLUs.
 
-        Each cosine along the offsets takes two channels, one for either sign.
+        Each cosine along the offsets takes two channels, one for either sign. Any further
+        channels start at random.
         """
         cosines = torch.tensor(dct(np.eye(self.window, dtype=np.float32), axis=0, norm="ortho"))
-        signed = torch.cat([cosines, -cosines, torch.zeros(width - 2 * self.window, self.window)])
-        same = torch.eye(width)
+        signed = torch.cat([cosines, -cosines])
+        same = torch.eye(len(signed))
         blocks = [*self.first.children(), *self.decoder[-1].children()]
-        matrices = [signed, *[same] * self.residual, torch.cat([0 * same, same], dim=1)]
+        matrices = [signed, *[same] * self.residual, pad(same, (width, 0))]
         for block, matrix in zip(blocks, matrices, strict=True):
             cast(_Block, block).pass_on(matrix)
         gain = 0 if self.noise_estimation else 0.5 if self.residual else 1  # shortcuts keep both
-        self.last.weight[..., 0, 0] = signed.T * gain
+        self.last.weight.zero_()[:, : len(signed), 0, 0] = signed.T * gain
         self.last.get_parameter("bias").zero_()
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        skips = [self.first(images.contiguous(memory_format=torch.channels_last))]
+    def forward(self, images: torch.Tensor, guide: torch.Tensor | None = None) -> torch.Tensor:
+        x = images
+        if guide is not None:
+            images = images - guide
+            x = torch.cat([images, guide], dim=1)
+        skips = [self.first(x.contiguous(memory_format=torch.channels_last))]
         for stage in self.encoder:
             x = skips[-1]
             skips.append(max_pool2d(stage(x), 2) if self.residual else stage(max_pool2d(x, 2)))
@@ -97,14 +104,15 @@ class _Block(nn.Module):
 
     @torch.no_grad()
     def pass_on(self, matrix: torch.Tensor) -> None:
-        """Make the block apply ``matrix``, (output, input), to each voxel and do nothing else."""
+        """Make the first outputs ``matrix``, (output, input), times each voxel's first inputs."""
         first, second, *shortcut = (m for m in self.modules() if isinstance(m, nn.Conv2d))
+        rows = len(matrix)
         if shortcut:
-            second.weight *= 0.01  # at zero, its ReLU would never learn
-        own = {shortcut[0]: matrix} if shortcut else {first: matrix, second: torch.eye(len(matrix))}
+            second.weight[:rows] *= 0.01  # at zero, its ReLU would never learn
+        own = {shortcut[0]: matrix} if shortcut else {first: matrix, second: torch.eye(rows)}
         for layer, values in own.items():
             centre = layer.kernel_size[0] // 2
-            layer.weight.zero_()[..., centre, centre] = values
+            layer.weight[:rows].zero_()[:, : values.shape[1], centre, centre] = values
             layer.get_parameter("bias").zero_()
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

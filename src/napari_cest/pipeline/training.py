@@ -56,7 +56,8 @@ def training_plan(options: TrainingOptions) -> "Plan":
     preset = PRESETS[options.network]
     architecture, budget = preset.slim, preset.training
     if options.size == "paper":
-        architecture, budget = preset.paper, replace(budget, learning_rate=_PAPER_LEARNING_RATE)
+        architecture = preset.paper
+        budget = replace(budget, learning_rate=_PAPER_LEARNING_RATE, soap=False)
     if not options.noise_estimation:
         architecture = architecture | {"noise_estimation": False}
     budget = replace(
