@@ -2,19 +2,16 @@
 
 import argparse
 import json
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from measures import VOLUME_EVERY, real_measures, simulated_measures
 from real import ANATOMY, scan_names
-from scenes import CASES, draw_scene
+from scenes import CASES
 
 from napari_cest.data.errors import CestError
 from napari_cest.denoisers.registry import DENOISERS, denoise
-from napari_cest.simulate.acquisition import KURMI_ACQUISITION
-from napari_cest.simulate.noise import KURMI_NOISE
 
 TUNING_SEED, FINAL_SEED = 1, 2027
 OURS, BASELINE = "subspace-net", "pca-median"
@@ -65,30 +62,13 @@ def print_measure(name, figures, *, tuning):
         print_table(title, [*numbers, "Mean"], gains(figures))
 
 
-def print_speed():
-    """The median time on 128 × 128 × 89 with every voxel in the mask, after one run."""
-    rng = np.random.default_rng(0)
-    scene = draw_scene(rng, 10, size=128, oval=False)
-    noisy = KURMI_NOISE.add(scene.spectra(KURMI_ACQUISITION), rng=rng)
-    series, seconds = scene.series(noisy, KURMI_ACQUISITION, scene.density), {}
-    for method in (OURS, BASELINE, "nlm"):
-        times = []
-        for _ in range(8):
-            start = time.perf_counter(), time.process_time()
-            denoise(series, method)
-            times.append(np.subtract((time.perf_counter(), time.process_time()), start))
-        seconds[method] = np.median(times[1:], axis=0)
-    rows = {method: [*row, row[0] / seconds[BASELINE][0]] for method, row in seconds.items()}
-    print_table("speed", ["Seconds", "CPU seconds", "Over Median PCA"], rows, digits=3)
-
-
 def main():
     usable = [name for name, entry in DENOISERS.items() if not entry.unavailable()]
     everything = usable + [name + FRAMES for name in ("nlm", "bm3d") if name in usable]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of public real scans")
     parser.add_argument("--methods", nargs="+", default=everything)
-    parser.add_argument("--measures", nargs="+", help="default: all, and speed")
+    parser.add_argument("--measures", nargs="+", help="default: all")
     parser.add_argument("--tuning", action="store_true", help="other seeds and other real scans")
     parser.add_argument("--results", type=Path, help="a JSON file that keeps finished figures")
     arguments = parser.parse_args()
@@ -98,10 +78,7 @@ def main():
         measures |= real_measures(seed, arguments.data, tuning=arguments.tuning)
     kept = arguments.results
     results = json.loads(kept.read_text()) if kept and kept.exists() else {}
-    for name in arguments.measures or [*measures, "speed"]:
-        if name == "speed":
-            print_speed()
-            continue
+    for name in arguments.measures or measures:
         figures = results.setdefault(f"{name}, seed {seed}", {})
         for method in dict.fromkeys([BASELINE, *arguments.methods]):
             try:

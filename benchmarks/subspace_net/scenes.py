@@ -62,10 +62,10 @@ class Scene:
         return empty.replace(values=empty.unmask(spectra), s0=s0)
 
 
-def draw_scene(rng, region_width, *, size=64, slices=1, oval=True):
+def draw_scene(rng, region_width, *, size=64, slices=1):
     """An oval of textured regions about ``region_width`` voxels wide, with B0 within ±0.3 ppm."""
     y, x = np.indices((size, size)) - (size - 1) / 2
-    mask = np.array([np.hypot(y / 0.44, x / 0.48) < (size if oval else np.inf)] * slices)
+    mask = np.array([np.hypot(y / 0.44, x / 0.48) < size] * slices)
     points = np.argwhere(mask) * [3, 1, 1]  # slices are three voxels thick
 
     def waves(shortest, longest):
