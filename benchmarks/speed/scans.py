@@ -50,6 +50,5 @@ def real(folder):
         | {"mhz": 200, "model": "six-pool"},
         "Human brain": brain | {"mhz": 297.18, "model": "six-pool"},
         "Tubes": tubes | {"mhz": 127.66, "model": "four-pool"},
-        "Siemens phantom": files("siemens-phantom", cest="aptw") | {"model": "four-pool"},
         "Bruker mouse": files("bruker-mouse-tumour", cest="4") | {"model": "four-pool"},
     }

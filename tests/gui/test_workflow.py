@@ -100,7 +100,9 @@ def test_the_denoiser_refreshes_the_map_and_keeps_its_scale(opened):
     assert opened.viewer.dims.axis_labels[0] == "+3.50 ppm"
 
 
-@pytest.mark.parametrize("options", [Recipe, *{entry.options for entry in DENOISERS.values()}])
+@pytest.mark.parametrize(
+    "options", [Recipe, *dict.fromkeys(entry.options for entry in DENOISERS.values())]
+)
 def test_untouched_forms_change_nothing(qtbot, options):
     names = [name for name in options.model_fields if name != "denoise_options"]
     form = Form(options, names)
