@@ -69,6 +69,9 @@ def run_tool(tool: str, *arguments: str) -> int:
     environment = os.environ | {
         "PYTHONIOENCODING": "utf-8",  # a Windows pipe has no ✓ or µ
         "PYTHONDONTWRITEBYTECODE": "",  # or each process that a test starts compiles every library
+        # The test workers share the cores, which idle threads must not hold by spinning.
+        "OMP_WAIT_POLICY": "PASSIVE",
+        "OPENBLAS_NUM_THREADS": "1",
     }
     return subprocess.call([PYTHON.with_stem(tool), *arguments], cwd=ROOT, env=environment)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import affine_transform, binary_dilation, binary_erosion, distance_transform_edt
+from threadpoolctl import threadpool_limits
 
 from napari_cest.correct.registration import ALL_AXES, IN_PLANE, RigidSpace, Target, relative_to
 from napari_cest.data.errors import CestError
@@ -57,7 +58,8 @@ def correct_motion(series: CestSeries, *, progress: Progress = no_progress) -> M
     count = len(series.values)
     frames = [*series.values, *([] if series.s0 is None else series.s0)]
     blank = _fixed_blank(series.values)
-    space, poses, errors = _measure(frames, blank, series, progress)
+    with threadpool_limits(1, "blas"):  # the frames already fill the cores
+        space, poses, errors = _measure(frames, blank, series, progress)
 
     measurable = (errors[:count] < _MEASURABLE_VOXELS).mean(axis=0) > 0.4
     columns = np.array(space.free)[measurable]

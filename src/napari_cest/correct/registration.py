@@ -10,8 +10,10 @@ about those axes. It says where the reference's tissue has gone.
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.ndimage import affine_transform, gaussian_filter, map_coordinates
+from scipy.ndimage import affine_transform
 from scipy.spatial.transform import Rotation
+
+from napari_cest.correct.sampling import blurred, sample
 
 IN_PLANE = [1, 2, 3]
 ALL_AXES = [0, 1, 2, 3, 4, 5]
@@ -32,8 +34,8 @@ class RigidSpace:
         self.voxel_mm = np.array(voxel_mm)
         points_mm = np.argwhere(body) * self.voxel_mm
         self.centre_mm = points_mm.mean(axis=0)
-        sample = points_mm[:: 1 + len(points_mm) // _MAX_POINTS]
-        self.voxels_per_unit = np.sqrt((self.velocities(sample) ** 2).sum(axis=2).mean(axis=1))
+        some_mm = points_mm[:: 1 + len(points_mm) // _MAX_POINTS]
+        self.voxels_per_unit = np.sqrt((self.velocities(some_mm) ** 2).sum(axis=2).mean(axis=1))
         """How far each number of a pose moves the object, as an RMS in voxels."""
 
     def velocities(self, points_mm: np.ndarray) -> np.ndarray:
@@ -63,7 +65,7 @@ class RigidSpace:
     def blur(self, image: np.ndarray, voxels: float) -> np.ndarray:
         sigma = voxels * self.voxel_mm[1:].mean() / self.voxel_mm
         sigma[0] = max(sigma[0], 0.6) if self.free == ALL_AXES else 0
-        return gaussian_filter(image, sigma, mode="nearest", truncate=3)
+        return blurred(image, sigma)
 
 
 def relative_to(poses: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -90,11 +92,12 @@ class Target:
         structure = space.blur((slopes[1:] ** 2).sum(axis=0), 1.5)[usable]
         count = max(len(structure) // 2, 4 * _MIN_POINTS)
         points = np.argwhere(usable)[np.argsort(structure)[-count:]]
-        self.points = np.random.default_rng(0).permutation(points)[:_MAX_POINTS]
+        points = np.random.default_rng(0).permutation(points)[:_MAX_POINTS]
+        self.points = points.astype(float)
         self.too_small = len(self.points) < _MIN_POINTS
         if self.too_small:
             return
-        at = tuple(self.points.T)
+        at = tuple(points.T)
         scale = np.abs(image[at]).max() or 1.0
         velocities = space.velocities(self.points * space.voxel_mm)[space.free]
         self.unit = 1 / space.voxels_per_unit[space.free]
@@ -110,6 +113,10 @@ class Target:
         across = round(_PATCHES ** (1 / len(extent[spanned]))) + 1
         cells = (position[:, spanned] * across).astype(int)
         self.patches = cells @ across ** np.arange(cells.shape[1])
+        halves = np.kron(np.eye(len(space.free)), [[0.5], [-0.5]])
+        nudges = [space.voxel_map(self._stepped(np.zeros(6), half)) for half in halves]
+        self.nudged = np.vstack([self.points @ matrix.T + offset for matrix, offset in nudges])
+        """The points, half a voxel ahead and then behind, for each free number in turn."""
 
     def register(self, frame: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pose of ``frame``, and the standard errors of its free numbers in voxels."""
@@ -119,7 +126,7 @@ class Target:
         image = self.space.blur(frame / np.abs(frame).max(), self.blur)
         pose, trust = start, np.ones(len(self.points))
         for _ in range(_MAX_STEPS):
-            values, seen = self._sample(image, pose)
+            values, seen = sample(image, self.points, *self.space.voxel_map(pose))
             if seen.sum() < _MIN_POINTS:
                 return failed
             weighted = self.contrast * (trust * seen)[:, None]
@@ -146,21 +153,11 @@ class Target:
 
         Its slope comes from the frame, as the reference's own noise would pass for structure.
         """
-        changes = [
-            self._sample(image, self._stepped(pose, half))[0]
-            - self._sample(image, self._stepped(pose, -half))[0]
-            for half in np.eye(pull.shape[1]) / 2
-        ]
-        slope = (np.array(changes) @ pull).T
+        nudged = sample(image, self.nudged, *self.space.voxel_map(pose))[0].reshape(-1, len(pull))
+        slope = ((nudged[::2] - nudged[1::2]) @ pull).T
         scores = np.array([np.bincount(self.patches, part * residual) for part in pull.T])
         errors = np.linalg.norm(np.linalg.pinv(slope, 1e-8) @ scores, axis=1)
         return np.where(slope.diagonal() > 1e-6 * max(slope.max(), 1e-3), errors, np.inf)
-
-    def _sample(self, image: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        matrix, offset = self.space.voxel_map(pose)
-        moved = self.points @ matrix.T + offset
-        seen = ((moved > -0.01) & (moved < np.array(image.shape) - 0.99)).all(axis=1)
-        return map_coordinates(image, moved.T, float, order=1, mode="nearest"), seen
 
     def _stepped(self, pose: np.ndarray, step_voxels: np.ndarray) -> np.ndarray:
         back = np.zeros(6)
