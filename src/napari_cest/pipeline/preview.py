@@ -21,7 +21,7 @@ _Window = tuple[slice, slice, slice]
 
 _FEWEST_VOXELS = 8000
 _POOLED_VOXELS = 2500  # from fewer, PCA takes noise for signal
-_COARSE_FROM_VOXELS = 12_000
+_COARSE_FROM_VOXELS = 10_000  # where every other row and column still pools enough
 _LARGEST_SHARE = 0.4  # of the voxels; beyond it, the whole is hardly slower
 
 
