@@ -4,7 +4,6 @@ The API's time is that of the feature's own functions. The dock's runs from the 
 through all later steps. The command's is that of a whole run with the feature, without figures.
 """
 
-import gc
 import sys
 from functools import cache, partial
 from tempfile import TemporaryDirectory
@@ -75,7 +74,6 @@ def print_features(dock, inputs, out):
     for name, settings, call, peer in features(dock.session.analysis):
         if "denoise" in settings or "motion" in settings:
             call()  # a network adapts once to a protocol
-            gc.collect()  # or the first sweep through torch's imports lands in a timing
         api_s, peer_s = seconds(call), peer[1]() if peer else None
         api = (peer[0], figure(peer_s), beside(api_s, peer_s)) if peer else ("", "", figure(api_s))
         print_row(name, *api, *map(figure, dock.change(**settings)), figure(run(**settings)))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import affine_transform, binary_dilation, binary_erosion, distance_transform_edt
-from threadpoolctl import threadpool_limits
 
 from napari_cest.correct.registration import ALL_AXES, IN_PLANE, RigidSpace, Target, relative_to
+from napari_cest.data.blas import serial_blas
 from napari_cest.data.errors import CestError
 from napari_cest.data.frames import format_frames
 from napari_cest.data.progress import Progress, no_progress, run_in_chunks
@@ -58,7 +58,7 @@ def correct_motion(series: CestSeries, *, progress: Progress = no_progress) -> M
     count = len(series.values)
     frames = [*series.values, *([] if series.s0 is None else series.s0)]
     blank = _fixed_blank(series.values)
-    with threadpool_limits(1, "blas"):  # the frames already fill the cores
+    with serial_blas():
         space, poses, errors = _measure(frames, blank, series, progress)
 
     measurable = (errors[:count] < _MEASURABLE_VOXELS).mean(axis=0) > 0.4

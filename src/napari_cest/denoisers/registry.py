@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_cest.data.blas import serial_blas
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options
 from napari_cest.data.progress import Progress, no_progress
@@ -199,7 +200,8 @@ def run_denoiser(
         fill_gaps(usable, known[np.ix_(offsets, voxels)])
     s0 = None if series.s0 is None else series.s0[0][mask]
     spectra = Spectra(usable, series.offsets_ppm[offsets], mask, series.protocol, s0)
-    estimate = denoiser.function(spectra, settings, progress)
+    with serial_blas():
+        estimate = denoiser.function(spectra, settings, progress)
     progress(1.0)
 
     noise = f"; noise {100 * estimate.noise_sd:.2g} % of S0" if estimate.noise_sd >= 0 else ""

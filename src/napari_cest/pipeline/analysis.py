@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from napari_cest.data.blas import serial_blas
 from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.pipeline.fields import Fields, fields_step
 from napari_cest.pipeline.loading import Loaded, load_step
@@ -54,6 +55,7 @@ class Analysis:
         return tuple(note for step in self.steps.values() for note in step.notes)
 
 
+@serial_blas()
 def analyse(
     recipe: Recipe,
     *,
