@@ -1,8 +1,28 @@
 """The two ways in which work stops on purpose."""
 
+from typing import Any, NamedTuple
+
+
+class Answer(NamedTuple):
+    """One way out of a refusal: a button's text, and the settings that it changes."""
+
+    label: str
+    settings: dict[str, Any]
+
 
 class CestError(ValueError):
-    """A refusal. Its message names the cause and the remedy, and is shown as it is."""
+    """A refusal. Its message names the cause and the remedy, and is shown as it is.
+
+    Where settings can mend it, the dock offers each of its ``answers`` as a button.
+    """
+
+    def __init__(self, message: str, *answers: Answer) -> None:
+        super().__init__(message)
+        self.answers = answers
+
+    def about(self, subject: str) -> "CestError":
+        """The same refusal, led by the input that it concerns."""
+        return CestError(f"{subject}: {self}", *self.answers)
 
 
 class Cancelled(Exception):

@@ -9,6 +9,8 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import Note, Protocol
 
 OffsetUnit = Literal["ppm", "hz"]
+Quantity = Literal["b0", "b1", "t1"]
+"""What a caller wants of a file that may hold several kinds of image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,9 @@ class OffsetList:
         The source is known to leave out a leading S0 frame.
     inferred
         The list was generated from protocol fields, so a user should confirm it.
+    columns
+        What varies from frame to frame, beside ``values``: any of ``b1_ut``, ``tsat_s``,
+        ``recovery_s`` and ``time_s``. NaN where a frame's value is not stated.
     """
 
     values: np.ndarray
@@ -35,6 +40,7 @@ class OffsetList:
     protocol: Protocol = field(default_factory=Protocol)
     omits_s0: bool = False
     inferred: bool = False
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +61,8 @@ class Scan:
 
     It holds no patient identifiers. ``unit`` is the one that the file states for its values,
     or empty. ``s0`` are reference images that the file holds apart from the frames.
+    ``time_s`` is each frame's time after the first. A table of spectra is a row of voxels that
+    are no neighbours, and has the ``names`` of its columns.
     """
 
     frames: np.ndarray
@@ -65,3 +73,5 @@ class Scan:
     unit: str = ""
     notes: tuple[Note, ...] = ()
     s0: np.ndarray | None = None
+    time_s: np.ndarray | None = None
+    names: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,25 +11,48 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import run_in_chunks
 
 MHZ_PER_TESLA = 42.5764
+PulseShape = Literal["gaussian", "sinc-gaussian", "block", "spin-lock"]
 _VALUES_PER_CHUNK = 2**21
 
 
 @dataclass(frozen=True)
 class Note:
-    """Something that was inferred or left out. A warning asks the user to look."""
+    """Something that was inferred or left out. A warning asks the user to look.
+
+    ``unused`` names an input that was given and played no part, like "B1 map". The step's
+    header says so.
+    """
 
     text: str
     warning: bool = False
+    unused: str = ""
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """What is known of the acquisition; ``None`` where nothing says."""
+    """The scanner's frequency and one kind of saturation; ``None`` where nothing says.
+
+    Attributes
+    ----------
+    mhz
+        The proton frequency.
+    b1_ut
+        The root mean square of B1 over the whole saturation, pauses included.
+    tsat_s
+        The length of the whole saturation, pauses included.
+    pulse_count, duty_cycle, pulse_shape
+        The pulse train. The duty cycle is a pulse's length over that of a pulse and a pause.
+    recovery_s
+        The time from a readout to the next saturation.
+    """
 
     mhz: float | None = None
     b1_ut: float | None = None
     tsat_s: float | None = None
     pulse_count: int | None = None
+    duty_cycle: float | None = None
+    pulse_shape: PulseShape | None = None
+    recovery_s: float | None = None
 
     @property
     def field_t(self) -> float | None:

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.scan import Scan
+from napari_cest.data.scan import Quantity, Scan
 from napari_cest.io.folders import format_of
 
 _FORMAT_NAMES = "NIfTI, DICOM, Bruker, PAR/REC, FDF, MATLAB or a CSV of spectra"
 _FILES_GLANCED_AT = 200
 
 
-def read_scan(source: str | Path, *, progress: Progress = no_progress) -> Scan:
+def read_scan(
+    source: str | Path, *, quantity: Quantity | None = None, progress: Progress = no_progress
+) -> Scan:
     """Read a file or folder, optionally followed by ``#selector``.
 
     The selector names DICOM series (``study#7``, ``study#7+8``) or MATLAB variables.

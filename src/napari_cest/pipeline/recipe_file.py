@@ -32,7 +32,7 @@ def read_recipe(path: str | Path) -> Recipe:
     return _with_paths(recipe, located)
 
 
-def recipe_toml(recipe: Recipe, folder: Path) -> str:
+def recipe_toml(recipe: Recipe, folder: Path, *, keep_paths: bool = False) -> str:
     """The text of a recipe file that will lie in ``folder``."""
 
     def relative(name: str, text: str) -> str:
@@ -52,6 +52,20 @@ def recipe_toml(recipe: Recipe, folder: Path) -> str:
     options = settings["denoise_options"].items()
     settings["denoise_options"] = {name: value for name, value in options if value is not None}
     return tomli_w.dumps({"format_version": FORMAT_VERSION, **settings})
+
+
+def input_roles(recipe: Recipe) -> dict[str, str]:
+    """For each way in which a message may name an input, what an export calls it instead."""
+    roles = {}
+
+    def collect(name: str, text: str) -> str:
+        path, _ = split_source(text)
+        for spelling in (text, Path(text).name, str(path), path.name):
+            roles[spelling] = f"{Recipe.model_fields[name].title} input"
+        return text
+
+    _with_paths(recipe, collect)
+    return roles
 
 
 def input_paths(recipe: Recipe) -> list[Path]:

@@ -1,12 +1,12 @@
 """The limits that every offset list and protocol obeys, whatever its source."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.series import Protocol
+from napari_cest.data.series import Protocol, PulseShape
 from napari_cest.io.limits import MAX_FRAMES
 
 MAX_OFFSETS = MAX_FRAMES
@@ -19,6 +19,8 @@ _PROTOCOL_RANGES = {
     "b1_ut": ("saturation B1", 0.001, 1000, " µT"),
     "tsat_s": ("saturation time", 0.0001, 100, " s"),
     "pulse_count": ("pulse count", 1, 100_000, ""),
+    "duty_cycle": ("duty cycle", 0.001, 1, ""),
+    "recovery_s": ("recovery time", 0, 1000, " s"),
 }
 
 
@@ -64,6 +66,8 @@ def offset_array(values: Any, source: str) -> np.ndarray:
 
 
 def _in_range(name: str, value: Any) -> bool:
+    if name == "pulse_shape":
+        return value in get_args(PulseShape)
     _, low, high, _ = _PROTOCOL_RANGES[name]
     is_number = isinstance(value, int | float | np.integer | np.floating)
     return is_number and not isinstance(value, bool) and low <= value <= high
@@ -72,7 +76,7 @@ def _in_range(name: str, value: Any) -> bool:
 def header_protocol(**values: Any) -> Protocol:
     """A protocol from a scanner's fields, where 0, -1 and the like stand for "unknown"."""
     known: dict[str, Any] = {
-        name: int(value) if name == "pulse_count" else float(value)
+        name: {"pulse_count": int, "pulse_shape": str}.get(name, float)(value)
         for name, value in values.items()
         if _in_range(name, value)
     }
@@ -82,10 +86,12 @@ def header_protocol(**values: Any) -> Protocol:
 def given_protocol(source: str, **values: Any) -> Protocol:
     """A protocol from values that a person gave, where an impossible one is a mistake."""
     for name, value in values.items():
-        if value is not None and not _in_range(name, value):
+        if value is None or _in_range(name, value):
+            continue
+        if name == "pulse_shape":
+            label, remedy = "pulse shape", f"Choose from {', '.join(get_args(PulseShape))}."
+        else:
             label, low, high, unit = _PROTOCOL_RANGES[name]
-            raise CestError(
-                f"{source}: the {label} cannot be {value!r}. "
-                f"Give a number from {low:g} to {high:g}{unit}."
-            )
+            remedy = f"Give a number from {low:g} to {high:g}{unit}."
+        raise CestError(f"{source}: the {label} cannot be {value!r}. {remedy}")
     return header_protocol(**values)

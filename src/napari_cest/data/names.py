@@ -1,0 +1,18 @@
+"""Keeping the names of inputs out of exports: folders and series are named after patients.
+
+In every note and refusal, the name of a folder, file, series or variable stands between “ and ”,
+as does any text from a library that may repeat it. The dock and the console show it. An export
+passes each text through ``without_names``.
+"""
+
+import re
+from collections.abc import Mapping
+
+_NAME = re.compile("“[^”]*”")
+
+
+def without_names(text: str, roles: Mapping[str, str]) -> str:
+    """``text`` with each name replaced by its role in ``roles``, or else left out."""
+    for name in sorted(roles, key=len, reverse=True):
+        text = text.replace(f"“{name}”", f"[{roles[name]}]")
+    return _NAME.sub("[name withheld]", text)
