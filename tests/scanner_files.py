@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def write_bruker(folder, stored, groups, *, size=(4, 3), slice_mm=(0,), **changes):
+def write_bruker(folder, stored, groups, *, size=(4, 3), slice_mm=(0,), number=1, **changes):
     """``stored`` is in the order of the file; ``groups`` are (length, kind), fastest first."""
     count = int(np.prod([length for length, _ in groups]))
 
@@ -31,17 +31,21 @@ def write_bruker(folder, stored, groups, *, size=(4, 3), slice_mm=(0,), **change
         "VisuFGOrderDesc": [f"({length}, <FG_{kind}>, <>, 0, 0)" for length, kind in groups],
     } | changes
     lines = [f"##${k}={array(v) if isinstance(v, list | tuple) else v}" for k, v in fields.items()]
-    (pdata := folder / "pdata" / "1").mkdir(parents=True)
-    (pdata / "visu_pars").write_text("\n".join(["##TITLE=t", "##JCAMPDX=4.24", *lines, "##END="]))
+    (pdata := folder / "pdata" / str(number)).mkdir(parents=True)
+    text = "\n".join(["##TITLE=t", "##JCAMPDX=4.24", *lines, "##END="])
+    (pdata / "visu_pars").write_text(text, encoding="utf-8")
     stored.astype("<i2").tofile(pdata / "2dseq")
     (folder / "method").write_text("##TITLE=t\n##JCAMPDX=4.24\n##$PVM_NRepetitions=1\n##END=")
     return folder
 
 
-def write_fdf(path, values, *, order="<", cm=0.0, frame=1, slices=2, frames=3):
+def write_fdf(
+    path, values, *, order="<", cm=0.0, frame=1, slices=2, frames=3, storage="float", dtype="f4"
+):
     header = f"""#!/usr/local/fdf/startup
-char  *storage = "float";
-float  bits = 32;
+char  *storage = "{storage}";
+char  *type = "{"complex" if dtype == "c8" else "absval"}";
+float  bits = {8 * np.dtype(dtype).itemsize};
 float  matrix[] = {{{", ".join(map(str, values.shape[::-1]))}}};
 float  location[] = {{0.0,0.0,{cm}}};
 float  roi[] = {{2.0,3.0,0.1}};
@@ -50,4 +54,4 @@ int    array_index = {frame};
 float  array_dim = {frames}.0000;
 {"int    bigendian = 0;" * (order == "<")}
 \f\n\n\0"""
-    path.write_bytes(header.encode() + values.astype(f"{order}f4").tobytes())
+    path.write_bytes(header.encode() + values.astype(order + dtype).tobytes())

@@ -43,6 +43,25 @@ def test_3d_slab_without_procpar(tmp_path):
     np.testing.assert_array_equal(read_fdf(tmp_path / "slab.fdf").frames, TRUTH[:1])
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    ("storage", "dtype"),
+    [("double", "f8"), ("float", "f8"), ("integer", "i4"), ("integer", "u1"), ("short", "i2")],
+)
+def test_each_storage_gives_its_values(tmp_path, order, storage, dtype):
+    values = 8 * TRUTH[0]  # beyond a signed byte
+    stated = {"order": order, "storage": storage, "dtype": dtype}
+    write_fdf(tmp_path / "slab.fdf", values, slices=1, frames=1, **stated)
+    np.testing.assert_array_equal(read_fdf(tmp_path).frames[0], values)
+
+
+@pytest.mark.parametrize(("storage", "dtype"), [("real", "f4"), ("double", "f4"), ("float", "c8")])
+def test_other_storage_is_refused(tmp_path, storage, dtype):
+    write_fdf(tmp_path / "slab.fdf", TRUTH[0], slices=1, frames=1, storage=storage, dtype=dtype)
+    with pytest.raises(CestError, match=f"stores its values as .*{storage}"):
+        read_fdf(tmp_path)
+
+
 @pytest.mark.parametrize("lost", ["slice001image002*", "slice002*", "*image001*", "*image003*"])
 def test_missing_files_are_refused(tmp_path, lost):
     for path in list(write_series(tmp_path).glob(lost)):

@@ -21,6 +21,14 @@ _FIELD = re.compile(r"^\w+ +\*?(\w+)(?:\[\])? *= *(.*);", re.MULTILINE)
 _PARAMETER = re.compile(r"^(\w+)(?: +\S+){10} *\n[0-9]+ +(.*)", re.MULTILINE)
 _OFFSET_NAME = re.compile(r"off|frq|freq|ppm", re.IGNORECASE)
 _MM_PER_CM = 10
+# For each storage word: NumPy's kind, and the sizes in bits that it can have, the default first.
+_STORAGE = {
+    "float": ("f", (32, 64)),
+    "double": ("f", (64,)),
+    "integer": ("i", (32, 8, 16, 64)),
+    "int": ("i", (32, 8, 16, 64)),
+    "short": ("i", (16,)),
+}
 
 
 @dataclass(frozen=True)
@@ -42,11 +50,11 @@ class _Image:
 def read_fdf(path: Path, selector: str | None = None) -> Scan:
     """Read a ``.img`` folder. One file stands for the folder that it lies in."""
     if selector:
-        raise CestError(f"{path} holds one series. Leave out #{selector}.")
+        raise CestError(f"“{path}” holds one series. Leave out “#{selector}”.")
     folder = path if path.is_dir() else path.parent
     files = sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() == ".fdf")
     if not files:
-        raise CestError(f"{folder} holds no FDF files. Choose the scan's .img folder.")
+        raise CestError(f"“{folder}” holds no FDF files. Choose the scan's .img folder.")
     images = [_read_header(file) for file in files]
     notes = [Note("FDF images are shown as stored: left and right are not known.")]
     echoes = sorted({image.echo for image in images})
@@ -73,7 +81,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def _damaged(path: Path, cause: str) -> CestError:
-    return CestError(f"{path} {cause}. Copy the scan from the scanner again.")
+    return CestError(f"“{path}” {cause}. Copy the scan from the scanner again.")
 
 
 def _read_header(path: Path) -> _Image:
@@ -88,9 +96,8 @@ def _read_header(path: Path) -> _Image:
         columns, rows, slices = [*map(int, _numbers(fields["matrix"])), 1][:3]
         check_size((columns, rows, slices), path)
         width, height, depth = (_MM_PER_CM * size for size in _numbers(fields["roi"]))
-        order = ">" if integer("bigendian") else "<"
-        kind = "f" if "float" in fields["storage"] else "i"
-        dtype = np.dtype(f"{order}{kind}{integer('bits', 32) // 8}")
+        stored = _stored_type(fields, integer("bits", 0), path)
+        dtype = stored.newbyteorder(">" if integer("bigendian") else "<")
         position_mm = round(_MM_PER_CM * _numbers(fields.get("location", "0 0 0"))[2], 4)
         voxel_mm = (depth / slices, height / rows, width / columns)
         if not (end and all(0 < size < math.inf for size in voxel_mm)):
@@ -113,6 +120,21 @@ def _read_header(path: Path) -> _Image:
         raise _damaged(path, "has no valid FDF header") from None
 
 
+def _stored_type(fields: dict[str, str], bits: int, path: Path) -> np.dtype:
+    storage, content = fields["storage"].strip('" ').lower(), fields.get("type", "").lower()
+    kind, sizes = _STORAGE.get(storage, ("", ()))
+    if not kind or bits not in (0, *sizes) or "complex" in content:
+        stated = f"complex {storage}" if "complex" in content else storage
+        size = f" of {bits} bits" if bits else ""
+        raise CestError(
+            f"“{path}” stores its values as {stated}{size}, which cannot be read. "
+            "Save the images as magnitudes in float, double or integer."
+        )
+    if kind == "i" and "absval" in content:
+        kind = "u"  # a magnitude has no sign bit
+    return np.dtype(f"{kind}{(bits or sizes[0]) // 8}")
+
+
 def _read_values(image: _Image) -> np.ndarray:
     size = math.prod(image.shape) * image.dtype.itemsize
     padding = image.path.stat().st_size - image.header_bytes - size
@@ -120,7 +142,8 @@ def _read_values(image: _Image) -> np.ndarray:
     stored = image.path.read_bytes()[image.header_bytes :] if fits else b""
     if not fits or stored[:padding].strip(b"\0\n "):
         raise _damaged(image.path, "is not of the length that its header states")
-    return np.frombuffer(stored, image.dtype, offset=padding).astype(np.float32)
+    with np.errstate(over="ignore"):
+        return np.frombuffer(stored, image.dtype, offset=padding).astype(np.float32)
 
 
 def _layout(images: list[_Image], echo_count: int, folder: Path) -> tuple[Geometry, int]:
@@ -128,7 +151,9 @@ def _layout(images: list[_Image], echo_count: int, folder: Path) -> tuple[Geomet
     positions = sorted({image.position_mm for image in images})
     places = {(image.frame, image.position_mm) for image in images}
     if len(places) < len(images) or len({(each.shape, each.voxel_mm) for each in images}) > 1:
-        raise CestError(f"{folder} mixes FDF files of several series. Keep each in its own folder.")
+        raise CestError(
+            f"“{folder}” mixes FDF files of several series. Keep each in its own folder."
+        )
     slice_count = max(first.slice_count, len(positions))
     frame_count = images[-1].frame - min(first.frame, 1) + 1
     # Some reconstructions count slices or echoes in array_dim.
@@ -141,7 +166,9 @@ def _layout(images: list[_Image], echo_count: int, folder: Path) -> tuple[Geomet
     if slice_count > 1:
         steps = np.diff(positions) / first.shape[0]
         if not np.allclose(steps, steps[0], atol=0.01):
-            raise CestError(f"The slices of {folder} are unevenly spaced. Convert them one by one.")
+            raise CestError(
+                f"The slices of “{folder}” are unevenly spaced. Convert them one by one."
+            )
         thickness = float(steps[0])
     shape = (slice_count * first.shape[0], *first.shape[1:])
     return Geometry.unoriented(shape, (thickness, height, width)), frame_count
@@ -170,7 +197,7 @@ def _offsets(arrayed: dict[str, np.ndarray]) -> OffsetList | None:
     names = [name for name in arrayed if _OFFSET_NAME.search(name)]
     if len(names) != 1:
         return None
-    source = f"the arrayed parameter {names[0]} in procpar"
+    source = f"the arrayed parameter “{names[0]}” in procpar"
     unit = "ppm" if "ppm" in names[0].lower() else unit_in_name(names[0])
     return OffsetList(offset_array(arrayed[names[0]], source), unit, source, inferred=True)
 
