@@ -114,3 +114,35 @@ def save(folder, *series, implicit=False):
 def writable_copy(source, target):
     target.mkdir(parents=True)
     return [shutil.copyfile(file, target / file.name) for file in sorted(source.iterdir())]
+
+
+def with_private(datasets, group, creator, element, vr, value):
+    """Add a private element to each dataset. ``value`` may be a function of (frame, slice)."""
+    for key, dataset in datasets.items():
+        block = dataset.private_block(group, creator, create=True)
+        block.add_new(element, vr, value(*key) if callable(value) else value)
+    return datasets
+
+
+def with_protocol(datasets, *lines):
+    """Add Siemens's protocol text."""
+    text = "\n".join(["### ASCCONV BEGIN ###", *lines, "### ASCCONV END ###"])
+    padded = text.encode().ljust(len(text) + len(text) % 2)
+    return with_private(datasets, 0x0029, "SIEMENS CSA HEADER", 0x20, "OB", padded)
+
+
+def united_imaging_grids(values, *, across, step_mm=4.0):
+    """A file for each frame, its slices side by side, ``across`` in a row."""
+    frames, slices, rows, columns = values.shape
+    tiles = np.pad(values, ((0, 0), (0, -slices % across), (0, 0), (0, 0)))
+    grids = tiles.reshape(frames, -1, across, rows, columns).swapaxes(2, 3)
+    words = ["ORIGINAL", "PRIMARY", "M", "VFRAME"]
+    grids = grids.reshape(frames, 1, -1, across * columns)
+    datasets = classic(grids, Manufacturer="UIH", ImageType=words)
+    items = [Dataset() for _ in range(slices)]
+    for index, item in enumerate(items):
+        item.ImagePositionPatient = position(index, step_mm=step_mm)
+    for dataset in datasets.values():
+        del dataset.ImagePositionPatient
+    with_private(datasets, 0x0065, "Image Private Header", 0x50, "DS", slices)
+    return with_private(datasets, 0x0065, "Image Private Header", 0x51, "SQ", items)

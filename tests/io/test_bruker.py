@@ -91,6 +91,30 @@ def test_variable_tr_takes_the_first_echo(tmp_path):
     )
 
 
+@pytest.mark.parametrize(("echo_ms", "frames"), [([5, 10, 15], 1), ([5, 5, 5], 3)])
+def test_echoes_are_frames_only_at_one_echo_time(tmp_path, echo_ms, frames):
+    """Given as S0, later echoes would be averaged into it."""
+    stored = counting(3, 1, 3, 4)
+    scan = read_bruker(write_bruker(tmp_path, stored, [(3, "ECHO")], VisuAcqEchoTime=echo_ms))
+    np.testing.assert_array_equal(scan.frames, stored[:frames])
+
+
+def test_coil_elements_are_not_taken_for_frames(tmp_path):
+    write_bruker(tmp_path, counting(3, 2, 3, 4), [(2, "COIL"), (3, "CYCLE")])
+    with pytest.raises(CestError, match="each coil element"):
+        read_bruker(tmp_path)
+
+
+@pytest.mark.parametrize("position", ["Head_Prone", "Head_Supine"])
+def test_the_position_is_named_and_not_applied_twice(tmp_path, position):
+    """ParaVision states the orientation in the subject's axes, whose first points left."""
+    subject = {"VisuSubjectPosition": position, "VisuSubjectType": "Quadruped"}
+    scan = read_bruker(write_bruker(tmp_path, counting(2, 3, 4), [(2, "CYCLE")], **subject))
+    (note,) = scan.notes
+    assert f"{position}, Quadruped" in note.text and "(swap_sides)" in note.text
+    assert scan.geometry.affine[0, 2] < 0
+
+
 def test_complex_inversion_series(tmp_path):
     stored = counting(2, 2, 1, 3, 4)
     groups = [(2, "MOVIE"), (2, "COMPLEX")]
@@ -121,7 +145,7 @@ def test_unusable_scans_are_refused(tmp_path, changes, cause):
 
 def test_missing_parts_are_named(tmp_path):
     write_bruker(tmp_path, counting(2, 3, 4), [(2, "CYCLE")])
-    with pytest.raises(CestError, match="no reconstruction 2"):
+    with pytest.raises(CestError, match="no reconstruction “2”"):
         read_bruker(tmp_path, "2")
     (tmp_path / "pdata/1/visu_pars").unlink()
     with pytest.raises(CestError, match="lacks visu_pars"):

@@ -10,6 +10,7 @@ from dicom_files import classic, save, stored_values
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.data.series import Protocol
+from napari_cest.io.folder_export import replacing_results
 from napari_cest.io.listing import b0_scan_beside, list_scans
 from napari_cest.io.roles import series_role, volume_role
 from napari_cest.io.scans import read_scan
@@ -34,7 +35,7 @@ def roles(folder):
         ("t1-ir-phantom", {"dicom": "t1"}),
         ("nifti-invivo", {"CEST.nii": "cest", "mask.nii": "mask"}),
         ("epi-3t", {"MouseEPI.mat": "cest", "PhantomEPI.mat": "cest"}),
-        ("vendor-dicom", {}),
+        ("vendor-dicom", {"philips-field-map/dicom#801.fieldmap": "b0-map"}),
         ("offset-lists", {}),
         (
             "human-brain-7t",
@@ -83,6 +84,15 @@ def test_parrec_entries_read_as_listed(tmp_path):
         shutil.copy(file, tmp_path)
     (entry,) = list_scans(tmp_path)
     assert read_scan(entry.source).frames.shape == (entry.frame_count, *entry.shape)
+
+
+@pytest.mark.parametrize("kind", ["scan", "study", "comparison", "simulation"])
+def test_results_are_not_listed_but_inputs_beside_them_are(tmp_path, kind):
+    image = nibabel.Nifti1Image(SERIES.T, np.eye(4))
+    nibabel.save(image, tmp_path / "cest.nii")
+    with replacing_results(tmp_path, kind=kind) as staging:
+        nibabel.save(image, staging / "z.nii.gz")
+    assert list(roles(tmp_path)) == ["cest.nii", *["z.nii.gz"] * (kind == "simulation")]
 
 
 def test_broken_scans_are_listed_with_the_cause(tmp_path):

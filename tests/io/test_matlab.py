@@ -40,6 +40,22 @@ def test_single_variables_serve_as_maps(real_data, variable, twin):
     np.testing.assert_allclose(frames, read_scan(folder / f"{twin}.nii.gz").frames, rtol=1e-6)
 
 
+def test_a_map_is_picked_by_its_name(mat):
+    picture = STACK[..., 0]
+    path = mat(z_b0corr=STACK, dB0=picture, B1map=2 * picture, T1map=3 * picture, T1w=picture)
+    for factor, quantity in enumerate(("b0", "b1", "t1"), start=1):
+        scan = read_scan(path, quantity=quantity)
+        np.testing.assert_array_equal(scan.frames, factor * FRAMES[:1])
+    with pytest.raises(CestError, match="several arrays that may give T1"):
+        read_scan(mat(T1_before=picture, T1_after=picture), quantity="t1")
+
+
+def test_the_rows_of_a_matrix_are_named_as_spectra(mat):
+    path = mat(table=STACK[:2, 0], z=STACK, ppm=PPM)
+    assert read_scan(f"{path}#table,ppm").names == ("spectrum 1", "spectrum 2")
+    assert read_scan(f"{path}#z,ppm").names == ()
+
+
 @pytest.mark.parametrize(("name", "count"), [("MouseEPI", 76), ("PhantomEPI", 106)])
 def test_epi_needs_no_options(real_data, name, count):
     series = load(real_data / f"epi-3t/{name}.mat")
@@ -51,7 +67,7 @@ def test_doubt_lists_the_variables(mat):
     path = mat(before=STACK, after=2 * STACK, scan={"ppm": PPM})
     assert matlab_variables(path) == {"before": (5, 4, 3), "after": (5, 4, 3), "scan.ppm": (3,)}
     for source in (path, f"{path}#during"):
-        with pytest.raises(CestError, match=r"after \(5 × 4 × 3\).*a\.mat#images"):
+        with pytest.raises(CestError, match=r"after” \(5 × 4 × 3\).*a\.mat#images"):
             load(source)
     np.testing.assert_array_equal(load(f"{path}#after, scan.ppm").values, 2 * FRAMES)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from napari_cest.data.errors import CestError
+from napari_cest.io.listing import list_scans
 from napari_cest.io.parrec import read_parrec
 
 SAMPLES = Path(nibabel.__file__).parent / "tests" / "data"
@@ -39,9 +40,46 @@ def test_magnitude_is_taken_from_several_types(tmp_path):
     pixels = int(rows[0, 9] * rows[0, 10])
     np.repeat(np.where(rows[:, 4] == 0, 0, 999).astype("<u2"), pixels).tofile(tmp_path / "a.REC")
     scan = read_parrec(par)
-    assert len(scan.frames) == 3
+    assert len(scan.frames) == 1  # the first echo
     assert not scan.frames.any()
     assert "magnitude" in scan.notes[0].text
+
+
+def test_times_and_position():
+    scan = read_parrec(SAMPLES / "phantom_EPI_asc_CLEAR_2_1.PAR")
+    assert scan.time_s.tolist() == [0, 2, 4]
+    assert "Head First Supine" in scan.notes[0].text
+
+
+def field_map(tmp_path, codes="3 4", scaling="-500.00000   0.24420 4.09500e+000", name="fieldmap"):
+    """A real header of a magnitude and a map. The stored value of the map is 3000."""
+    text = (SAMPLES / "fieldmap.PAR").read_text().replace("WIP fieldmap", name)
+    text = text.replace("-500.00000   0.24420 4.09500e+000", scaling)
+    par = tmp_path / "a.PAR"
+    par.write_text(text.replace("  1 3 4 ", f"  1 {codes} "))
+    np.repeat(np.array([70, 3000], "<u2"), 10 * 80 * 80).tofile(tmp_path / "a.REC")
+    return par
+
+
+@pytest.mark.parametrize(
+    ("changes", "quantity", "role", "value", "unit"),
+    [
+        ({}, "b0", "b0-map", 232.6, "Hz"),
+        ({"codes": "18 5"}, "b0", "b0-map", 232.6, "Hz"),
+        ({"codes": "6 5", "scaling": "0 0.5 0.002"}, "t1", "t1", 1500, ""),
+        ({"codes": "0 8", "scaling": "0 0.03 7", "name": "B1map"}, "b1", "b1-map", 90, ""),
+    ],
+)
+def test_maps_are_picked_in_displayed_values(tmp_path, changes, quantity, role, value, unit):
+    scan = read_parrec(field_map(tmp_path, **changes), quantity=quantity)
+    assert (scan.frames.shape, scan.unit) == ((1, 10, 80, 80), unit)
+    np.testing.assert_allclose(scan.frames, value, rtol=1e-5)
+    assert [entry.role for entry in list_scans(tmp_path)] == [role]
+
+
+def test_phase_is_no_b0_map(tmp_path):
+    with pytest.raises(CestError, match="only magnitude, phase"):
+        read_parrec(field_map(tmp_path, "3 2", "-3142 1.53455 651.74"), quantity="b0")
 
 
 def test_incomplete_scans_are_refused(tmp_path):

@@ -31,7 +31,7 @@ def test_what_is_readable(tmp_path):
     [
         ("absent.nii", "does not exist"),
         ("notes.txt", "no format"),
-        ("z.nii#3", "Leave out #3"),
+        ("z.nii#3", "Leave out “#3”"),
         ("", r"no DICOM images.*z\.nii"),
     ],
 )

@@ -140,7 +140,7 @@ def test_too_large_an_input_is_refused_by_its_limit(answers, name):
 
 
 def test_a_scan_within_the_limit_but_beyond_the_memory_is_refused(answers):
-    assert "big.nii.gz does not fit in the free memory" in answers["memory"]
+    assert "big.nii.gz” does not fit in the free memory" in answers["memory"]
 
 
 def test_the_limits_admit_ten_whole_brains():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,11 +11,14 @@ from brukerapi.dataset import LOAD_STAGES, Dataset
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
-from napari_cest.data.scan import RelaxationSeries, Scan
+from napari_cest.data.scan import Quantity, RelaxationSeries, Scan
 from napari_cest.data.series import Note
+from napari_cest.io.bruker_maps import Part, parts_of
 from napari_cest.io.limits import check_header_file, check_size
+from napari_cest.io.maps import Content, choose_map, unit_named
 from napari_cest.io.offsets.bruker import Parameters, bruker_offsets, bruker_protocol
 from napari_cest.io.scans import read_scan
+from napari_cest.io.sides import position_notes
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # In milliseconds. Inversion times come first, since such scans may vary the repetition time too.
@@ -27,30 +30,93 @@ _RELAXATION_TIMES: dict[str, Literal["inversion", "saturation"]] = {
 }
 
 
-def read_bruker(path: Path, selector: str | None = None) -> Scan:
+def read_bruker(
+    path: Path, selector: str | None = None, *, quantity: Quantity | None = None
+) -> Scan:
     """Read a scan folder, its ``pdata/N`` or the ``2dseq``. ``selector`` is that ``N``."""
     folder = _reconstruction(path, selector)
-    scan_folder = folder.parent.parent
     if not (folder / "2dseq").is_file() and (folder / "dicom").is_dir():
-        return read_scan(folder / "dicom")
+        return read_scan(folder / "dicom", quantity=quantity)
+    if quantity is None:
+        return _read(folder)
+    offered = _offered(folder, search=selector is None and (path / "pdata").is_dir())
+    chosen = offered[choose_map([part.content for part in offered], quantity, str(path))]
+    return _read(folder.with_name(chosen.content.selector), chosen)
+
+
+def bruker_contents(folder: Path) -> list[Content]:
+    """What a scan's reconstructions hold, from their headers alone; the first one's come first."""
+    return [part.content for part in _offered(_reconstruction(folder, None), search=True)]
+
+
+def _read(folder: Path, chosen: Part | None = None) -> Scan:
+    scan_folder = folder.parent.parent
     with _refusing_damage(folder):
-        header = _header(folder)
-        geometry = _geometry(header, folder)
+        geometry = _geometry(_header(folder), folder)
         dataset = Dataset(folder / "2dseq", combine_complex=False)
         frames, notes = _frames(dataset, geometry.shape)
-    return Scan(
-        frames,
-        geometry,
-        bruker_protocol(scan_folder),
-        bruker_offsets(scan_folder),
-        _relaxation(folder, len(frames)),
-        notes=notes,
-    )
+        parts = _parts(folder)
+    if chosen is None:
+        notes += position_notes(_position(folder))
+    if len(parts) == 1:
+        return Scan(
+            frames,
+            geometry,
+            bruker_protocol(scan_folder),
+            bruker_offsets(scan_folder),
+            _relaxation(folder, len(frames)),
+            unit_named(parts[0].content.unit),
+            tuple(notes),
+        )
+    # The times and offsets in the header are those of the series that these maps were made from.
+    if chosen is None:
+        titles = ", ".join(part.title or "unnamed" for part in parts)
+        notes.append(Note(f"The frames are no series, but maps: {titles}."))
+        return Scan(frames, geometry, bruker_protocol(scan_folder), notes=tuple(notes))
+    values = frames[chosen.frames]
+    for part in parts:
+        if part.title.lower() == "fit valid":
+            values[frames[part.frames] == 0] = np.nan
+    title = chosen.title or f"the one in {chosen.content.unit}"
+    notes.append(Note(f"Of the {len(parts)} maps in reconstruction {folder.name}, read: {title}."))
+    unit = unit_named(chosen.content.unit)
+    return Scan(values, geometry, bruker_protocol(scan_folder), unit=unit, notes=tuple(notes))
 
 
-def describe_bruker(folder: Path) -> tuple[str, tuple[int, int, int], int]:
+def _offered(folder: Path, *, search: bool) -> list[Part]:
+    """The parts of a reconstruction and, with ``search``, the maps in the later ones."""
+    parts = _parts(folder)
+    if not search:
+        return parts
+    for number in _numbers(folder.parent)[1:]:
+        with suppress(CestError):  # named with #, it is refused with the cause
+            parts += [p for p in _parts(folder.with_name(number)) if p.content.frame_count == 1]
+    return parts
+
+
+def _parts(folder: Path) -> list[Part]:
+    with _refusing_damage(folder):
+        header = _header(folder)
+        parts = parts_of(header, _frame_groups(header), Parameters(folder / "visu_pars"))
+    is_t1_series = len(parts) == 1 and _relaxation(folder, len(parts[0].frames)) is not None
+    return [
+        p._replace(content=p.content._replace(is_t1_series=is_t1_series, selector=folder.name))
+        for p in parts
+    ]
+
+
+def _position(folder: Path) -> str:
+    """Like "Head_Prone, Quadruped". The header's orientation already follows it."""
+    visu = Parameters(folder / "visu_pars")
+    position, subject = visu.value("VisuSubjectPosition"), visu.value("VisuSubjectType")
+    return f"{position}, {subject}" if position and subject else str(position or "")
+
+
+def describe_bruker(
+    folder: Path, selector: str | None = None
+) -> tuple[str, tuple[int, int, int], int]:
     """A scan's name, its (slice, y, x) and its number of frames, from the headers alone."""
-    folder = _reconstruction(folder, None)
+    folder = _reconstruction(folder, selector)
     with _refusing_damage(folder):
         header = _header(folder)
         shape, groups = _shape(header), _frame_groups(header)
@@ -65,12 +131,18 @@ def _reconstruction(path: Path, selector: str | None) -> Path:
     if (folder / "2dseq").is_file() and selector is None:
         return folder
     pdata = folder.parent if (folder / "2dseq").is_file() else folder / "pdata"
-    numbers = sorted((item.name for item in pdata.glob("*") if item.name.isdecimal()), key=int)
+    numbers = _numbers(pdata)
     if not numbers:
-        raise CestError(f"{path} has no images under pdata. Copy the whole scan folder.")
+        raise CestError(f"“{path}” has no images under pdata. Copy the whole scan folder.")
     if selector is not None and selector not in numbers:
-        raise CestError(f"{path} has no reconstruction {selector}. Choose {' or '.join(numbers)}.")
+        raise CestError(
+            f"“{path}” has no reconstruction “{selector}”. Choose {' or '.join(numbers)}."
+        )
     return pdata / (selector or numbers[0])
+
+
+def _numbers(pdata: Path) -> list[str]:
+    return sorted((item.name for item in pdata.glob("*") if item.name.isdecimal()), key=int)
 
 
 @contextmanager
@@ -82,19 +154,24 @@ def _refusing_damage(folder: Path) -> Iterator[None]:
         raise
     except Exception as error:  # brukerapi's errors have no common base
         raise CestError(
-            f"{folder} is incomplete or damaged ({error}). Copy the scan from the scanner again."
+            f"“{folder}” is incomplete or damaged (“{error}”). "
+            "Copy the scan from the scanner again."
         ) from error
 
 
 def _header(folder: Path) -> Dataset:
     if missing := [name for name in ("2dseq", "visu_pars") if not (folder / name).is_file()]:
-        raise CestError(f"{folder} lacks {' and '.join(missing)}. Copy the whole scan folder.")
+        raise CestError(f"“{folder}” lacks {' and '.join(missing)}. Copy the whole scan folder.")
     for file in (folder / "visu_pars", folder / "reco", folder.parent.parent / "method"):
         check_header_file(file)
     header = Dataset(folder / "2dseq", load=LOAD_STAGES["properties"])
     kinds = list(header.dim_type[: header.encoded_dim])
     if len(kinds) < 2 or set(kinds) != {"spatial"}:
-        raise CestError(f"{folder} holds spectroscopy, not images. Choose an imaging scan.")
+        raise CestError(f"“{folder}” holds spectroscopy, not images. Choose an imaging scan.")
+    if any(header.dim_type[axis] == "FG_COIL" for axis in _frame_groups(header)):
+        raise CestError(
+            f"“{folder}” holds an image for each coil element. Reconstruct it with them combined."
+        )
     check_size(header.shape_final, folder, frames=math.prod(_frame_groups(header).values()))
     return header
 
@@ -117,10 +194,12 @@ def _frame_groups(header: Dataset) -> dict[int, int]:
         if kind not in ("spatial", "FG_SLICE", "FG_COMPLEX") and size > 1
     }
     without_echoes = {axis: n for axis, n in groups.items() if header.dim_type[axis] != "FG_ECHO"}
-    return without_echoes or groups
+    # Some methods file their offsets as echoes, all with one echo time.
+    has_echoes = "VisuAcqEchoTime" in header and np.ptp(header["VisuAcqEchoTime"].value) > 0
+    return without_echoes if without_echoes or has_echoes else groups
 
 
-def _frames(dataset: Dataset, shape: tuple[int, int, int]) -> tuple[np.ndarray, tuple[Note, ...]]:
+def _frames(dataset: Dataset, shape: tuple[int, int, int]) -> tuple[np.ndarray, list[Note]]:
     data, kinds, notes = dataset.data, list(dataset.dim_type), []
     if "FG_COMPLEX" in kinds:
         data = np.linalg.norm(data, axis=kinds.index("FG_COMPLEX"), keepdims=True)
@@ -130,7 +209,7 @@ def _frames(dataset: Dataset, shape: tuple[int, int, int]) -> tuple[np.ndarray, 
     if (echoes := math.prod(data.shape[axis] for axis in others)) > 1:
         notes.append(Note(f"The first of {echoes} echoes was taken."))
     ordered = data.transpose(*others, *kept)[(0,) * len(others)]
-    return ordered.astype(np.float32, order="C").reshape(-1, *shape), tuple(notes)
+    return ordered.astype(np.float32, order="C").reshape(-1, *shape), notes
 
 
 def _geometry(header: Dataset, folder: Path) -> Geometry:
@@ -146,7 +225,7 @@ def _geometry(header: Dataset, folder: Path) -> Geometry:
     is_even = any(np.allclose(sign * steps, affine[:3, 2], atol=0.01) for sign in (1, -1))
     if not (is_parallel and is_even):
         raise CestError(
-            f"The slices of {folder} are not parallel and evenly spaced, as in a localiser. "
+            f"The slices of “{folder}” are not parallel and evenly spaced, as in a localiser. "
             "Choose a scan with one slice package."
         )
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:

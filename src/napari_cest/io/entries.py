@@ -10,17 +10,22 @@ from nibabel.parrec import PARRECHeader
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, RelaxationSeries
 from napari_cest.io.dicom.acquisition import read_acquisition
+from napari_cest.io.dicom.choice import content_of
 from napari_cest.io.dicom.relaxation import relaxation_of
 from napari_cest.io.dicom.series import Series, selector_of
 from napari_cest.io.dicom.stack import Stack, stack_series
 from napari_cest.io.limits import check_header_file
+from napari_cest.io.maps import Content
 from napari_cest.io.nifti import describe_nifti
 from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.offsets.bruker import bruker_offsets
+from napari_cest.io.parrec import default_content, parrec_contents
 from napari_cest.io.roles import (
     MIN_SPECTRUM_FRAMES,
     Proposal,
     Role,
+    map_role,
+    scanner_volume_role,
     series_role,
     volume_role,
 )
@@ -71,21 +76,23 @@ def dicom_entry(chosen: Sequence[Series], folder: Path, *, alone: bool) -> ScanE
     elif kind != "magnitude":
         description += f" ({kind})"
     try:
-        stack = stack_series(chosen, f"Series {selector} of {folder}")
+        stack = stack_series(chosen, f"“{folder}#{selector}”")
     except CestError as refusal:
         return ScanEntry(source, description, (), 0, None, str(refusal))
-    proposal = _dicom_role(stack, folder, alone=alone)
+    proposal = _dicom_role(stack, content_of(chosen), folder, alone=alone)
     return ScanEntry(source, description, stack.geometry.shape, len(stack.frames), *proposal)
 
 
-def _dicom_role(stack: Stack, folder: Path, *, alone: bool) -> Proposal:
+def _dicom_role(stack: Stack, content: Content, folder: Path, *, alone: bool) -> Proposal:
     first, count = stack.frames[0], len(stack.frames)
     kind = first.identity.kind
+    if mapped := map_role(content):
+        return mapped
     if kind in ("phase", "real", "imaginary"):
         return None, f"It holds {kind} images."
     if count == 1:
         name = kind if kind.endswith("map") else first.description or folder.name
-        return volume_role(name, acquired=kind == "magnitude")
+        return scanner_volume_role(content, name, acquired=kind == "magnitude")
     if relaxation := relaxation_of(stack.frames):
         return _t1_role(relaxation)
     offsets = read_acquisition(stack)[1]
@@ -125,30 +132,41 @@ def _nifti(path: Path) -> ScanEntry:
 
 
 def _bruker(folder: Path) -> ScanEntry:
-    from napari_cest.io.bruker import describe_bruker
+    from napari_cest.io.bruker import bruker_contents, describe_bruker
 
     description, shape, count = describe_bruker(folder)
+    first, *others = bruker_contents(folder)
     if count == 1:
-        proposal = volume_role(description, acquired=True)
+        proposal = scanner_volume_role(first, description, acquired=True)
     else:
         proposal = _series_role(description, folder, count, bruker_offsets(folder))
-    return ScanEntry(str(folder), description, tuple(shape), count, *proposal)
+    if first.is_t1_series and proposal[0] is None:
+        proposal = "t1", "Its frames form a T1 measurement."
+    maps = [(content, role) for content in (first, *others) if (role := map_role(content))]
+    if len(maps) != 1 or first.is_t1_series or proposal[0] in ("cest", "wassr", "wasabi"):
+        return ScanEntry(str(folder), description, shape, count, *proposal)
+    number, proposal = maps[0][0].selector, maps[0][1]
+    source = str(folder) if number == first.selector else f"{folder}#{number}"
+    return ScanEntry(source, description, describe_bruker(folder, number)[1], 1, *proposal)
 
 
 def _parrec(path: Path) -> ScanEntry:
     check_header_file(path)
     try:
         with path.open(encoding="latin-1") as text, warnings.catch_warnings(action="ignore"):
-            header = PARRECHeader.from_fileobj(text)
+            header = PARRECHeader.from_fileobj(text, strict_sort=True)
         columns, rows, slices = map(int, header.get_data_shape()[:3])
-        table, name = header.image_defs, header.general_info["protocol_name"]
+        contents = list(parrec_contents(header))
     except Exception as error:  # nibabel fails in many ways on a damaged header
-        raise CestError(f"{path} is incomplete or damaged. Export the scan again.") from error
-    # Like the reader, count one type of image, and one echo unless echoes are all that varies.
-    volumes = len(table) // slices // len(set(table["image_type_mr"]))
-    echoes = len(set(table["echo number"]))
-    count = volumes // echoes if volumes > echoes else volumes
-    proposal = _series_role(name, path, count) if count > 1 else volume_role(name, acquired=True)
+        raise CestError(f"“{path}” is incomplete or damaged. Export the scan again.") from error
+    maps = [content for content in contents if map_role(content)]
+    has_spectrum = any(content.frame_count >= MIN_SPECTRUM_FRAMES for content in contents)
+    content = maps[0] if maps and not has_spectrum else default_content(contents, path)
+    name, count = content.name, content.frame_count
+    if count > 1:
+        proposal = _series_role(name, path, count)
+    else:
+        proposal = scanner_volume_role(content, name, acquired=content.kind == "magnitude")
     return ScanEntry(str(path), name or path.name, (slices, rows, columns), count, *proposal)
 
 

@@ -33,7 +33,9 @@ def files_under(folder: Path, *, recursive: bool = True, limit: int = MAX_FILES)
         folders[:] = sorted(filter(_is_visible, folders)) if recursive else []
         seen += len(names) + len(folders)
         if seen > limit:
-            raise CestError(f"{folder} holds more than {limit:,} files. Choose a folder within it.")
+            raise CestError(
+                f"“{folder}” holds more than {limit:,} files. Choose a folder within it."
+            )
         files += [Path(parent, name) for name in sorted(filter(_is_visible, names))]
     return files
 

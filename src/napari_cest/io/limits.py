@@ -12,7 +12,11 @@ MAX_HEADER_MB = 64
 
 
 def check_size(shape: Sequence[int], source: str | Path, *, frames: int = 1) -> None:
-    """Refuse an empty or oversized image. ``shape`` includes its ``frames``."""
+    """Refuse an empty or oversized image. ``shape`` includes its ``frames``.
+
+    ``source`` is a path, or a phrase that has its names between “ and ”.
+    """
+    source = f"“{source}”" if isinstance(source, Path) else source
     sizes = [int(size) for size in shape]
     text = " × ".join(map(str, sizes))
     if any(size < 1 for size in sizes):
@@ -33,6 +37,6 @@ def check_header_file(path: Path) -> None:
     """Refuse a scanner's text header that is too long to be one."""
     if path.is_file() and path.stat().st_size > MAX_HEADER_MB * 2**20:
         raise CestError(
-            f"{path} is larger than the limit of {MAX_HEADER_MB} MB for a header. "
+            f"“{path}” is larger than the limit of {MAX_HEADER_MB} MB for a header. "
             "Export the scan again, or in parts."
         )

@@ -10,9 +10,12 @@ from pathlib import Path
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
+from napari_cest.io.dicom.choice import choose_series
 from napari_cest.io.dicom.headers import Image, read_headers
-from napari_cest.io.dicom.series import Series, choose_series, group_series, is_t1_set, volume_sets
+from napari_cest.io.dicom.runs import scans_in, volume_sets
+from napari_cest.io.dicom.series import Series, group_series
 from napari_cest.io.entries import ScanEntry, dicom_entry, file_entry, is_spectra_table
+from napari_cest.io.folder_export import MANIFEST, exported_digests
 from napari_cest.io.folders import bruker_scan_of, files_under, format_of
 from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.roles import MIN_SPECTRUM_FRAMES, names_cest
@@ -21,17 +24,20 @@ from napari_cest.io.scans import split_source
 __all__ = ["ScanEntry", "b0_scan_beside", "list_scans"]
 
 _SHARE_OF_DICOM_HEADERS = 0.8
+# Simulations and the tutorial have a manifest too, but they are scans.
+_KINDS_OF_RESULTS = ("scan", "study", "comparison")
 
 
 def list_scans(folder: str | Path, *, progress: Progress = no_progress) -> list[ScanEntry]:
     """Every scan in a folder and its subfolders, with a proposed role.
 
-    Only headers are read, but for small MATLAB, FDF and CSV files.
+    Only headers are read, but for small MATLAB, FDF and CSV files. Our own results are
+    passed over.
     """
     folder = Path(os.path.expanduser(folder))  # noqa: PTH111 - Path's raises for an unknown user
     if not os.path.isdir(folder):  # noqa: PTH112 - Path's raises where access is denied
-        raise CestError(f"{folder} is not a folder. Check the path.")
-    scans, maybe_dicom = _sort_files(files_under(folder))
+        raise CestError(f"“{folder}” is not a folder. Check the path.")
+    scans, maybe_dicom = _sort_files(_without_results(files_under(folder)))
     share = _SHARE_OF_DICOM_HEADERS if maybe_dicom else 0.0
     headers = read_headers(maybe_dicom, progress=lambda fraction: progress(fraction * share))
     entries = []
@@ -53,7 +59,7 @@ def list_sources(
     for source in paths:
         path, selector = split_source(source)
         if not path.exists():
-            raise CestError(f"{path} does not exist. Check the path.")
+            raise CestError(f"“{path}” does not exist. Check the path.")
         name = format_of(path)
         if selector or (name == "dicom" and len(paths) == 1):
             entries.append(ScanEntry(source, "", (), 0, None, "It was picked by name."))
@@ -67,9 +73,23 @@ def list_sources(
             entries.append(file_entry(path, name))
     for folder in dict.fromkeys(folders):
         if not (found := list_scans(folder, progress=progress)):
-            raise CestError(f"{folder} holds no scan in a format that can be read. Choose another.")
+            raise CestError(
+                f"“{folder}” holds no scan in a format that can be read. Choose another."
+            )
         entries += found
     return entries, others
+
+
+def _without_results(files: Sequence[Path]) -> list[Path]:
+    """Only what an export wrote is left out, since it may lie beside its inputs."""
+    results = {
+        file.parent / name
+        for file in files
+        if file.name == MANIFEST
+        for kind in _KINDS_OF_RESULTS
+        for name in exported_digests(file.parent, kind)
+    }
+    return [file for file in files if file not in results]
 
 
 def _sort_files(files: Sequence[Path]) -> tuple[dict[Path, str], list[Path]]:
@@ -101,7 +121,9 @@ def _sort_files(files: Sequence[Path]) -> tuple[dict[Path, str], list[Path]]:
 
 def _dicom_entries(images: Sequence[Image]) -> Iterator[ScanEntry]:
     found = group_series(images)
-    joined = [group for group in volume_sets(found) if is_t1_set(group) or _is_spectrum(group)]
+    scans = scans_in(found)
+    joined = [scan for scan in scans if len(scan) > 1]
+    joined += filter(_is_spectrum, volume_sets([scan[0] for scan in scans if len(scan) == 1]))
     members = {series for group in joined for series in group}
     below: dict[Path, list[Image]] = defaultdict(list)
     in_folder: dict[Path, list[Image]] = defaultdict(list)
@@ -125,13 +147,13 @@ def _dicom_entries(images: Sequence[Image]) -> Iterator[ScanEntry]:
     for group in (*joined, *([series] for series in found if series not in members)):
         folder = Path(os.path.commonpath({i.path.parent for s in group for i in s.images}))
         own, index_of, default = within(folder)
-        chosen = [own[index] for index in sorted({index_of[series.first] for series in group})]
+        chosen = [own[index] for index in dict.fromkeys(index_of[s.first] for s in group)]
         yield dicom_entry(chosen, folder, alone=chosen == default)
 
 
 def _is_spectrum(group: Sequence[Series]) -> bool:
     """Whether these look like a series for each offset."""
-    named = all(names_cest(series.first.description) for series in group)
+    named = all(series.rank == 0 and names_cest(series.first.description) for series in group)
     return named and len(group) >= MIN_SPECTRUM_FRAMES
 
 

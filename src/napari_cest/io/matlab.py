@@ -11,9 +11,10 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
-from napari_cest.data.scan import OffsetList, Scan
+from napari_cest.data.scan import OffsetList, Quantity, Scan
 from napari_cest.data.series import Note
 from napari_cest.io.limits import check_size
+from napari_cest.io.maps import quantity_named
 from napari_cest.io.offsets.checks import MAX_OFFSETS, header_protocol, offset_array
 from napari_cest.io.offsets.text import OFFSET_NAME, unit_in_name
 
@@ -29,37 +30,46 @@ def matlab_variables(path: Path) -> dict[str, tuple[int, ...]]:
     return {name: array.shape for name, array in _read_variables(path, []).items() if array.ndim}
 
 
-def read_matlab(path: Path, selector: str | None = None) -> Scan:
+def read_matlab(
+    path: Path, selector: str | None = None, *, quantity: Quantity | None = None
+) -> Scan:
     """``selector`` names variables: ``images``, ``images,offsets`` or ``images,offsets,s0``."""
     names = [name.strip() for name in selector.split(",")] if selector else []
     variables = _read_variables(path, names)
     unknown = [name for name in names if name and name not in variables]
     if unknown or len(names) > 3 or names[:1] == [""]:
-        cause = f"has no numeric variable {unknown[0]}" if unknown else f"cannot give #{selector}"
+        cause = f"cannot give “#{selector}”"
+        if unknown:
+            cause = f"has no numeric variable “{unknown[0]}”"
         raise _choose(path, cause, _read_variables(path, []))
     images, offsets, s0 = [*names, "", "", ""][:3]
     notes = []
     if not selector:
-        images, s0 = _find_images(variables, path)
-        notes.append(Note(f"The images are the variable {images}{f', and S0 is {s0}' * bool(s0)}."))
+        named_map = _find_map(variables, quantity, path)
+        images, s0 = (named_map, "") if named_map else _find_images(variables, path)
+        and_s0 = f", and S0 is “{s0}”" if s0 else ""
+        notes.append(Note(f"The images are the variable “{images}”{and_s0}."))
     array = variables[images]
     if not array.ndim:
-        raise _choose(path, f"has only one number in {images}", variables)
+        raise _choose(path, f"has only one number in “{images}”", variables)
+    spectra: tuple[str, ...] = ()
     if offsets:
         found: OffsetList | None = _offset_list(variables, offsets, path)
         array = _offsets_last(array, variables[offsets].size)
+        if array.ndim > variables[images].ndim:
+            spectra = tuple(f"spectrum {number + 1}" for number in range(len(array)))
     else:
         found = _find_offsets(variables, array, path, strict=not selector)
     if array.dtype.kind == "c":
-        notes.append(Note(f"{images} is complex: its magnitude was taken."))
-    frames = _as_frames(array, f"{images} in {path.name}", one_slice=bool(found or s0))
+        notes.append(Note(f"“{images}” is complex: its magnitude was taken."))
+    frames = _as_frames(array, f"“{images}” in “{path.name}”", one_slice=bool(found or s0))
     reference = None
     if s0:
         reference = _as_frames(
-            variables[s0], f"{s0} in {path.name}", one_slice=frames.shape[1] == 1
+            variables[s0], f"“{s0}” in “{path.name}”", one_slice=frames.shape[1] == 1
         )
         if reference.shape[1:] != frames.shape[1:]:
-            raise _choose(path, f"has {s0} and {images} on different grids", variables)
+            raise _choose(path, f"has “{s0}” and “{images}” on different grids", variables)
     protocol = header_protocol(
         **{
             field: variables[name].item()
@@ -68,7 +78,7 @@ def read_matlab(path: Path, selector: str | None = None) -> Scan:
         }
     )
     geometry = Geometry.unoriented(frames.shape[1:])
-    return Scan(frames, geometry, protocol, found, notes=tuple(notes), s0=reference)
+    return Scan(frames, geometry, protocol, found, notes=tuple(notes), s0=reference, names=spectra)
 
 
 def _read_variables(path: Path, wanted: list[str]) -> Variables:
@@ -87,7 +97,7 @@ def _read_variables(path: Path, wanted: list[str]) -> Variables:
         raise
     except Exception as error:  # SciPy and h5py fail in many ways on a damaged file
         raise CestError(
-            f"{path} is cut short, damaged or not a MATLAB file ({error}). Save it again."
+            f"“{path}” is cut short, damaged or not a MATLAB file (“{error}”). Save it again."
         ) from error
     variables = dict(_flatten(content, ""))
     for name, shape in shapes.items():  # pymatreader drops axes of length 1
@@ -122,13 +132,21 @@ def _flatten(content: dict[str, Any], prefix: str) -> Iterator[tuple[str, np.nda
 def _choose(path: Path, cause: str, variables: Variables) -> CestError:
     arrays = sorted((n for n in variables if variables[n].ndim), key=lambda n: -variables[n].size)
     listed = ", ".join(
-        f"{name} ({' × '.join(map(str, variables[name].shape))})"
+        f"“{name}” ({' × '.join(map(str, variables[name].shape))})"
         for name in arrays[:_LISTED_VARIABLES]
     )
     return CestError(
-        f"{path} {cause}. Its arrays are: {listed or 'none'}. Name the variables after the path, "
-        f"as {path.name}#images or {path.name}#images,offsets,s0."
+        f"“{path}” {cause}. Its arrays are: {listed or 'none'}. Name the variables after the "
+        f"path, as “{path.name}#images” or “{path.name}#images,offsets,s0”."
     )
+
+
+def _find_map(variables: Variables, quantity: Quantity | None, path: Path) -> str:
+    """The only image that is named for ``quantity``, if there is one."""
+    named = [n for n in variables if variables[n].ndim >= 2 and quantity_named(n) == quantity]
+    if len(named) > 1:
+        raise _choose(path, f"has several arrays that may give {str(quantity).upper()}", variables)
+    return "".join(named)
 
 
 def _find_images(variables: Variables, path: Path) -> tuple[str, str]:
@@ -160,7 +178,7 @@ def _mean_size(array: np.ndarray) -> float:
 
 
 def _offset_list(variables: Variables, name: str, path: Path) -> OffsetList:
-    source = f"the variable {name} of {path.name}"
+    source = f"the variable “{name}” of “{path.name}”"
     values = offset_array(variables[name], source)
     return OffsetList(values, unit_in_name(name), source)
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from napari_cest.data.errors import CestError
 from napari_cest.io.dicom.acquisition import read_acquisition
+from napari_cest.io.dicom.choice import choose_series
 from napari_cest.io.dicom.headers import Image, read_headers
-from napari_cest.io.dicom.series import Series, choose_series, group_series
+from napari_cest.io.dicom.runs import scans_in
+from napari_cest.io.dicom.series import Series, group_series
 from napari_cest.io.dicom.stack import stack_series
 from napari_cest.io.entries import ScanEntry, dicom_entry, file_entry
 from napari_cest.io.folders import bruker_scan_of, files_under, format_of, is_bruker_scan
@@ -119,12 +121,13 @@ def _belongs(image: Image, own: Image) -> bool:
 
 
 def _may_map_b0(image: Image, folder: Path) -> bool:
-    offsets = read_acquisition(stack_series([Series("", [image])], str(folder)))[1]
+    offsets = read_acquisition(stack_series([Series("", [image])], f"“{folder}”"))[1]
     name = f"{image.description} {folder.name}"
     return series_role(name, offsets, from_header=True)[0] in _B0_ROLES
 
 
 def _matching(found: list[Series], folder: Path, own: Image) -> Iterator[ScanEntry]:
-    for series in found:
-        if series.rank == 0 and _belongs(series.first, own):
-            yield dicom_entry([series], folder, alone=len(found) == 1)
+    scans = scans_in(found)
+    for scan in scans:
+        if all(series.rank == 0 and _belongs(series.first, own) for series in scan):
+            yield dicom_entry(scan, folder, alone=len(scans) == 1)

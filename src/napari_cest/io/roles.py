@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from napari_cest.data.scan import OffsetList
+from napari_cest.io.maps import Content, is_map
 from napari_cest.io.offsets.units import plausible_unit, sampled_sizes
 
 Role = Literal[
@@ -18,6 +19,7 @@ _TOO_NARROW_FOR_WASABI_PPM = 1.1
 _WASABI_PULSE_S = 0.02
 _WASSR_B1_UT = 1.0
 _WIDE_PPM = 4.0
+_MAP_ROLES: dict[str, Role] = {"b0": "b0-map", "b1": "b1-map", "t1": "t1"}
 
 
 def _word(pattern: str) -> str:
@@ -73,6 +75,26 @@ def volume_role(name: str, *, acquired: bool) -> Proposal:
     if acquired:
         return "anatomy", "It is a single magnitude image."
     return _by_name(name, (("t1", _word("t1")),)) or (None, "Its name does not say what it is.")
+
+
+def map_role(content: Content) -> Proposal | None:
+    """The role of a scanner's own map, if the header shows this to be one."""
+    for quantity, role in _MAP_ROLES.items():
+        if content.frame_count == 1 and is_map(content, quantity):
+            if content.unit == "1/s":
+                return "r1", "Its header marks an R1 map."
+            return role, f"Its header marks a {quantity.upper()} map."
+    return None
+
+
+def scanner_volume_role(content: Content, name: str, *, acquired: bool) -> Proposal:
+    """The role of one volume from a scanner. A map's magnitude has the map's name, too."""
+    if mapped := map_role(content):
+        return mapped
+    proposal = volume_role(name, acquired=acquired)
+    if content.kind != "derived" and proposal[0] in ("r1", *_MAP_ROLES.values()):
+        return None, f"It holds {content.kind} images, not the map that its name suggests."
+    return proposal
 
 
 def names_cest(name: str) -> bool:

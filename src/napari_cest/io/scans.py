@@ -20,20 +20,23 @@ def read_scan(
 
     The selector names DICOM series (``study#7``, ``study#7+8``) or MATLAB variables.
     One DICOM file stands for its whole series.
+
+    With ``quantity``, that map is picked from among the images stored with it, and images that
+    the header shows to be something else are refused. ``"t1"`` may also give a series to fit.
     """
     path, selector = split_source(source)
     try:
         if not path.exists():
-            raise CestError(f"{path} does not exist. Check the path.")
-        scan = _read(path, selector, progress)
+            raise CestError(f"“{path}” does not exist. Check the path.")
+        scan = _read(path, selector, quantity, progress)
     except OSError as error:
         raise CestError(
-            f"Cannot read {error.filename or path}: {error.strerror or error}. "
+            f"Cannot read “{error.filename or path}”: {error.strerror or f'“{error}”'}. "
             "Check the path and its permissions."
         ) from error
     except MemoryError:
         raise CestError(
-            f"{path} does not fit in the free memory. Close other programs, or crop it."
+            f"“{path}” does not fit in the free memory. Close other programs, or crop it."
         ) from None
     progress(1.0)
     return scan
@@ -68,17 +71,19 @@ def is_readable(path: str | Path) -> bool:
     return False
 
 
-def _read(path: Path, selector: str | None, progress: Progress) -> Scan:
+def _read(path: Path, selector: str | None, quantity: Quantity | None, progress: Progress) -> Scan:
     name = format_of(path)
     if name == "dicom" or (name is None and path.is_dir()):
         from napari_cest.io.dicom import read_dicom
 
-        return read_dicom(path, selector, progress=progress)
+        return read_dicom(path, selector, quantity=quantity, progress=progress)
     if name is None:
-        raise CestError(f"{path} is in no format that can be read. Give {_FORMAT_NAMES}.")
+        raise CestError(f"“{path}” is in no format that can be read. Give {_FORMAT_NAMES}.")
     reader = getattr(import_module(f"napari_cest.io.{name}"), f"read_{name}")
+    if name in ("bruker", "parrec", "matlab"):
+        return reader(path, selector, quantity=quantity)
     if name != "nifti":
         return reader(path, selector)
     if selector:
-        raise CestError(f"{path} holds one image. Leave out #{selector}.")
+        raise CestError(f"“{path}” holds one image. Leave out “#{selector}”.")
     return reader(path)

@@ -13,6 +13,7 @@ from pydicom.uid import (
 )
 
 from napari_cest.data.errors import Cancelled, CestError
+from napari_cest.io.dicom import OWN_SCALE
 from napari_cest.io.scans import read_scan
 
 VALUES = stored_values()
@@ -102,7 +103,15 @@ def test_philips_map_keeps_its_unit_and_a_lost_scale_slope_is_pointed_out(tmp_pa
     b0_map, unscaled = read_scan(f"{tmp_path}#1"), read_scan(f"{tmp_path}#2")
     np.testing.assert_allclose(b0_map.frames, VALUES * 2)
     assert b0_map.unit == "Hz"
-    assert [note.warning for note in unscaled.notes if "scale slope" in note.text] == [True]
+    assert OWN_SCALE in unscaled.notes
+
+
+def test_philips_images_scaled_apart_need_their_scale_slope(tmp_path):
+    save(tmp_path / "joined", philips(VALUES, None), philips(VALUES, None, number=2))
+    save(tmp_path / "varying", philips(VALUES, None, slope=lambda frame, _: frame + 1))
+    for source in ("joined#1+2", "varying"):
+        with pytest.raises(CestError, match="scaled apart"):
+            read_scan(tmp_path / source)
 
 
 def test_philips_offsets_are_taken_only_where_they_cannot_be_times(tmp_path):
@@ -180,6 +189,29 @@ def test_a_late_start_is_pointed_out(tmp_path, counter):
     assert note.warning and "starts at" in note.text
 
 
+def test_an_excerpt_is_read_only_from_the_start(tmp_path):
+    """A later stretch as long as the offset list would get the wrong offsets."""
+    paths = save(tmp_path, classic(VALUES, NumberOfTemporalPositions=20))
+    assert "4 of the 20 frames" in read_scan(tmp_path).notes[0].text
+    for index in range(3):
+        paths[0, index].unlink()
+    with pytest.raises(CestError, match="starts at acquisition 2"):
+        read_scan(tmp_path)
+
+
+def test_the_position_behind_right_and_left_is_named(tmp_path):
+    save(tmp_path, classic(VALUES, PatientPosition="FFP"))
+    (note,) = read_scan(tmp_path).notes
+    assert "feet first, prone (FFP)" in note.text and "(swap_sides)" in note.text
+    assert not note.warning
+
+
+def test_inversion_times_that_differ_between_slices_are_not_fitted(tmp_path):
+    save(tmp_path, classic(VALUES, InversionTime=lambda f, s: 100 * ((f + s) % 4 + 1)))
+    with pytest.raises(CestError, match="differ from slice to slice"):
+        read_scan(tmp_path, quantity="t1")
+
+
 def test_the_gap_is_named(tmp_path):
     save(tmp_path, classic(VALUES))[2, 1].unlink()
     with pytest.raises(CestError, match="acquisition 3 of slice 2 is missing"):
@@ -249,7 +281,7 @@ def test_series_that_do_not_belong_together_are_not_joined(tmp_path, other, caus
         read_scan(f"{tmp_path}#1+2")
 
 
-@pytest.mark.parametrize(("selector", "cause"), [("9", "no series '9'"), ("1+1", "twice")])
+@pytest.mark.parametrize(("selector", "cause"), [("9", "no series “9”"), ("1+1", "twice")])
 def test_bad_selectors(tmp_path, selector, cause):
     save(tmp_path, classic(VALUES))
     with pytest.raises(CestError, match=cause):
@@ -302,7 +334,21 @@ def test_images_without_a_position_are_unoriented(tmp_path):
     scan = read_scan(tmp_path)
     np.testing.assert_array_equal(scan.frames, VALUES[:, :1])
     assert (scan.geometry.oriented, scan.geometry.voxel_mm) == (False, (3, 1.5, 2))
-    assert scan.notes[0].warning
+    assert "no position" in scan.notes[0].text
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        {},
+        {"AcquisitionNumber": 1},
+        {"AcquisitionNumber": lambda f, s: 3 * f + s + 1, "SliceLocation": lambda _, s: 4 * s},
+    ],
+)
+def test_slices_without_a_position_are_never_taken_for_frames(tmp_path, elements):
+    save(tmp_path, classic(VALUES, ImagePositionPatient=None, **elements))
+    with pytest.raises(CestError, match="slices cannot be told from frames"):
+        read_scan(tmp_path)
 
 
 def test_oversized_series_is_refused_from_its_header(tmp_path):

@@ -7,7 +7,14 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
-from dicom_files import classic, save, stored_values, writable_copy
+from dicom_files import (
+    classic,
+    save,
+    stored_values,
+    united_imaging_grids,
+    with_private,
+    writable_copy,
+)
 from scipy.spatial.transform import Rotation
 
 from napari_cest.data.errors import CestError
@@ -17,15 +24,17 @@ from napari_cest.io.scans import read_scan
 MOSAIC = "vendor-dicom/siemens-mosaic/ax_asc_35sl_6"
 
 
-def assert_converts_like(folder, reference, tmp_path):
-    scan = read_scan(folder)
+def assert_converts_like(folder, reference, tmp_path, quantity=None):
+    scan = read_scan(folder, quantity=quantity)
     write_nifti(tmp_path / "ours.nii", scan.frames, scan.geometry)
     ours, theirs = (
         nibabel.as_closest_canonical(nibabel.load(path))
         for path in (tmp_path / "ours.nii", reference)
     )
     np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-3)
-    np.testing.assert_allclose(ours.get_fdata(), theirs.get_fdata(), rtol=1e-6)
+    expected = theirs.get_fdata().reshape(ours.shape)
+    # dcm2niix scales a Philips map by the private slope, which is rounded.
+    np.testing.assert_allclose(ours.get_fdata(), expected, rtol=1e-6, atol=0.01 if quantity else 0)
 
 
 def dcm2niix(folder, tmp_path):
@@ -45,6 +54,7 @@ def dcm2niix(folder, tmp_path):
         "siemens-mosaic/ax_asc_35sl_6",
         "siemens-mosaic/fMRI_MB_asc_25",
         "siemens-mosaic/fMRI_MB_int_26",
+        "siemens-mosaic-reversed/dicom",
         "siemens-xa10-enhanced/dicom",
     ],
 )
@@ -88,6 +98,7 @@ def test_bruker_export_equals_the_raw_scan(real_data, number):
     if number == "4":
         np.testing.assert_array_equal(export.offsets.values, raw.offsets.values)
         assert export.protocol.b1_ut == 3.5
+        assert export.time_s is None  # every frame has the scan's start
 
 
 @pytest.mark.parametrize("lost", [0, 1, -1])
@@ -109,19 +120,51 @@ def test_mosaic_without_its_private_header_is_refused(real_data, tmp_path):
         read_scan(tmp_path / "in")
 
 
-def test_mosaic_numbered_in_reverse_lies_in_the_same_place(real_data, tmp_path):
-    original = read_scan(real_data / MOSAIC)
-    for file in writable_copy(real_data / MOSAIC, tmp_path / "in"):
-        dataset = pydicom.dcmread(file)
-        tiles = dataset.pixel_array.reshape(6, 64, 6, 64).swapaxes(1, 2).reshape(36, 64, 64)
-        tiles = tiles[[*range(34, -1, -1), 35]].reshape(6, 6, 64, 64).swapaxes(1, 2)
-        dataset.PixelData = tiles.tobytes()
-        to_last = 34 * original.geometry.affine[:3, 0] * (-1, -1, 1)
-        dataset.ImagePositionPatient = (dataset.ImagePositionPatient + to_last).round(6).tolist()
-        dataset.save_as(file)
-    reverse = read_scan(tmp_path / "in")
-    np.testing.assert_array_equal(reverse.frames, original.frames)
-    np.testing.assert_allclose(reverse.geometry.affine, original.geometry.affine, atol=1e-3)
+@pytest.mark.parametrize(("slices", "across", "step_mm"), [(4, 2, 4), (5, 3, 4), (10, 4, -4)])
+def test_united_imaging_grids_equal_dcm2niix(tmp_path, slices, across, step_mm):
+    values = stored_values(3, slices)
+    save(tmp_path / "in", united_imaging_grids(values, across=across, step_mm=step_mm))
+    np.testing.assert_array_equal(read_scan(tmp_path / "in").frames, values[:, :: step_mm // 4])
+    assert_converts_like(tmp_path / "in", dcm2niix(tmp_path / "in", tmp_path), tmp_path)
+
+
+def test_united_imaging_grid_without_its_private_header_is_refused(tmp_path):
+    datasets = united_imaging_grids(stored_values(2, 4), across=2)
+    for dataset in datasets.values():
+        dataset.remove_private_tags()
+    save(tmp_path, datasets)
+    with pytest.raises(CestError, match="United Imaging's tiled format"):
+        read_scan(tmp_path)
+
+
+def test_philips_field_map_equals_dcm2niix(real_data, tmp_path):
+    folder = real_data / "vendor-dicom/philips-field-map/dicom"
+    dcm2niix(folder, tmp_path)
+    (reference,) = tmp_path.glob("*fieldmaphz.nii")
+    assert_converts_like(folder, reference, tmp_path, "b0")
+    assert read_scan(folder, quantity="b0").unit == "Hz"
+
+
+def test_ge_field_map_equals_dcm2niix(tmp_path):
+    stated = {"Manufacturer": "GE MEDICAL SYSTEMS", "ImagesInAcquisition": 6}
+    datasets = classic(stored_values(2), AcquisitionNumber=1, **stated)
+    with_private(datasets, 0x0019, "GEMS_ACQU_01", 0x9E, "LO", "B0map")
+    save(tmp_path / "in", with_private(datasets, 0x0021, "GEMS_RELA_01", 0x4F, "SS", 3))
+    dcm2niix(tmp_path / "in", tmp_path)
+    assert_converts_like(tmp_path / "in", tmp_path / "theirs_fieldmaphz.nii", tmp_path, "b0")
+    assert read_scan(tmp_path / "in", quantity="b0").unit == "Hz"
+
+
+@pytest.mark.parametrize(
+    ("series", "first_times_s"),
+    [
+        ("siemens-phantom/aptw", [0, 7.5475, 15.095]),
+        ("vendor-dicom/philips-classic", [0, 2, 4]),
+        ("vendor-dicom/siemens-xa10-enhanced", [0, 0.5, 1]),
+    ],
+)
+def test_times_of_real_frames(real_data, series, first_times_s):
+    np.testing.assert_allclose(read_scan(real_data / series).time_s[:3], first_times_s, atol=0.01)
 
 
 @pytest.mark.parametrize("series", ["fMRI_MB_asc_25", "fMRI_MB_int_26"])

@@ -62,14 +62,24 @@ def check_announced(
     return [Note(f"The series {text}", warning=True)]
 
 
-def check_start(frames: Sequence[Image], related: Sequence[Image]) -> list[Note]:
-    """Warn where the counter that orders ``frames`` does not start at 1 in ``related``, the
-    series with all its echoes and kinds. Not every scanner counts from 1, so this only warns."""
+def check_start(
+    frames: Sequence[Image], related: Sequence[Image], name: str, *, is_excerpt: bool
+) -> list[Note]:
+    """Check that the counter which orders ``frames`` starts at 1 in ``related``, the series with
+    all its echoes and kinds.
+
+    An excerpt from the middle could be matched with the start of an offset list, and is refused.
+    Where nothing shows that frames are missing, this only warns: not every scanner counts from 1.
+    """
     for counter, what in _COUNTERS.items():
-        if len({getattr(image.order, counter) for image in frames}) > 1:
-            start = min(getattr(image.order, counter) for image in related)
-            text = f"The series starts at {what} {start:g}: earlier ones may be missing."
-            return [Note(text, warning=True)] if start > 1 else []
+        if len({getattr(image.order, counter) for image in frames}) == 1:
+            continue
+        start = min(getattr(image.order, counter) for image in related)
+        # Instance numbers also count the slices that were not exported.
+        if start > 1 and is_excerpt and counter != "instance":
+            raise CestError(f"{name} is incomplete: it starts at {what} {start:g}. {EXPORT_AGAIN}")
+        text = f"The series starts at {what} {start:g}: earlier ones may be missing."
+        return [Note(text, warning=True)] if start > 1 else []
     return []
 
 

@@ -39,13 +39,14 @@ def read_pixels(stack: Stack, progress: Progress) -> np.ndarray:
         stored = _decode(path)
         for image in images:
             with np.errstate(over="ignore"):
-                values = (_cut(stored, image) * image.slope + image.intercept).astype(np.float32)
+                values = _cut(stored, image) * image.scale.slope + image.scale.intercept
+                values = values.astype(np.float32)
             if image in place:
                 place[image][:] = values
             elif not np.array_equal(place[original_of[image]], values):
                 raise CestError(
-                    f"{original_of[image].path} and {path} differ, but claim the same place and "
-                    "time in one series. Keep each export in a folder of its own."
+                    f"“{original_of[image].path}” and “{path}” differ, but claim the same place "
+                    "and time in one series. Keep each export in a folder of its own."
                 )
     return frames
 
@@ -68,11 +69,11 @@ def _decode(path: Path) -> np.ndarray:
         raise
     except NotImplementedError as error:
         raise CestError(
-            f"{path} is damaged, or compressed in a way that no installed decoder reads. "
+            f"“{path}” is damaged, or compressed in a way that no installed decoder reads. "
             "Export the series uncompressed."
         ) from error
     except Exception as error:  # each decoder has exceptions of its own
-        raise CestError(f"The image in {path} is cut short or damaged. {EXPORT_AGAIN}") from error
+        raise CestError(f"The image in “{path}” is cut short or damaged. {EXPORT_AGAIN}") from error
 
 
 def _cut(stored: np.ndarray, image: Image) -> np.ndarray:

@@ -52,7 +52,7 @@ def listed_recovery(frames: Sequence[Image]) -> tuple[RelaxationSeries | None, l
         return None, [Note(str(refusal), warning=True)]
     if len(times_s) != len(frames):  # it may belong to another series in the folder
         return None, []
-    note = Note(f"Recovery times are from {file.name}, read as {unit}.")
+    note = Note(f"Recovery times are from “{file.name}”, read as {unit}.")
     return RelaxationSeries("saturation", times_s), [note]
 
 

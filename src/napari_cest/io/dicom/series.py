@@ -1,19 +1,16 @@
-"""Grouping images into series, naming them, and choosing among them."""
+"""Grouping images into series, and naming them."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from napari_cest.data.errors import CestError
-from napari_cest.data.series import Note
 from napari_cest.io.dicom.headers import Identity, Image
-from napari_cest.io.dicom.relaxation import relaxation_of
 
 _SAME_DIRECTION = 2e-3
-_LISTED_IN_REFUSALS = 12
+_SHORTEST_RANGE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +35,18 @@ class Series:
         positions = {image.position for image in self.images}
         return frozenset(tuple(round(mm, 1) for mm in position) for position in positions)
 
-    def __str__(self) -> str:
-        kind = self.first.identity.kind
-        words = [self.first.description, "" if kind == "magnitude" else kind]
-        return f"#{self.label} ({', '.join([*filter(None, words), f'{len(self.images)} images'])})"
+    @property
+    def frame_count(self) -> int:
+        """Copies of a file do not count."""
+        distinct = {(image.position, image.order) for image in self.images}
+        return math.ceil(len(distinct) / len(self.places))
+
+    @property
+    def grid(self) -> tuple:
+        """Equal for series of one examination whose voxels coincide."""
+        identity = self.first.identity
+        plane = tuple(round(value, 2) for value in self.first.orientation + self.first.pixel_mm)
+        return identity.examination, identity.size, plane, self.places
 
 
 def group_series(images: Iterable[Image]) -> list[Series]:
@@ -68,42 +73,14 @@ def same_plane(one: Image, other: Image) -> bool:
     )
 
 
-def choose_series(
-    found: Sequence[Series], folder: Path, selector: str | None
-) -> tuple[list[Series], list[Note]]:
-    """The series that ``selector`` names or, without one, the only sensible choice."""
-    if selector:
-        return _selected(found, folder, selector), []
-    best_rank = min(series.rank for series in found)
-    best = [series for series in found if series.rank == best_rank]
-    notes = []
-    if len(best) > 1:
-        if volume_sets(best) != [best] or not is_t1_set(best):
-            raise CestError(_ambiguity(best, folder))
-        notes.append(Note(f"Series {selector_of(best)} were joined as one T1 measurement."))
-    if others := [series for series in found if series.rank > best_rank]:
-        kinds = ", ".join(dict.fromkeys(series.first.identity.kind for series in others))
-        notes.append(Note(f"The {best[0].first.identity.kind} images were read, not: {kinds}."))
-    return best, notes
-
-
-def volume_sets(found: Sequence[Series]) -> list[list[Series]]:
-    """Sets of single volumes on one grid: each may be one measurement, a series per frame."""
-    alike = defaultdict(list)
-    for series in found:
-        first = series.first
-        without_copies = {(image.position, image.order) for image in series.images}
-        if series.rank == 0 and len(without_copies) == len(series.places):
-            alike[_grid_key(series), first.identity.echo_ms, first.inversion_ms > 0].append(series)
-    return [group for group in alike.values() if len(group) > 1]
-
-
-def is_t1_set(group: Sequence[Series]) -> bool:
-    return relaxation_of([series.first for series in group]) is not None
-
-
 def selector_of(chosen: Iterable[Series]) -> str:
-    return "+".join(series.label for series in chosen)
+    """Like ``7+9``, or ``7-48`` for many series that are numbered in a row."""
+    labels = [series.label for series in chosen]
+    if len(labels) >= _SHORTEST_RANGE and all(map(str.isdecimal, labels)):
+        first = int(labels[0])
+        if list(map(int, labels)) == list(range(first, first + len(labels))):
+            return f"{labels[0]}-{labels[-1]}"
+    return "+".join(labels)
 
 
 def _rank(image: Image) -> int:
@@ -116,7 +93,7 @@ def _rank(image: Image) -> int:
 def _label(number: int, groups: list[list[Image]]) -> list[Series]:
     def precedence(group: list[Image]) -> tuple:
         identity, start = group[0].identity, min(image.order for image in group)
-        return _rank(group[0]), identity.kind, identity.echo_ms, start.time, start, identity
+        return _rank(group[0]), identity.kind, identity.echo_ms, start.clock_s, start, identity
 
     by_kind = defaultdict(list)
     for group in sorted(groups, key=precedence):
@@ -127,37 +104,3 @@ def _label(number: int, groups: list[list[Image]]) -> list[Series]:
         for index, group in enumerate(alike, start=1):
             labelled.append(Series(f"{name}.{index}" if len(alike) > 1 else name, group))
     return labelled
-
-
-def _grid_key(series: Series) -> tuple:
-    identity = series.first.identity
-    plane = tuple(round(value, 2) for value in series.first.orientation + series.first.pixel_mm)
-    return identity.examination, identity.size, plane, series.places
-
-
-def _selected(found: Sequence[Series], folder: Path, selector: str) -> list[Series]:
-    by_label = {series.label: series for series in found}
-    chosen: list[Series] = []
-    for part in selector.lower().split("+"):
-        label = part.strip()
-        label = label.lstrip("0") or "0" if label.isdecimal() else label
-        if label not in by_label:
-            if within := [series for series in found if series.label.startswith(f"{label}.")]:
-                raise CestError(_ambiguity(within, folder))
-            raise CestError(f"{folder} has no series {label!r}. Choose from {_names(found)}.")
-        if by_label[label] in chosen:
-            raise CestError(f"{folder}#{selector} names series {label} twice. Name it once.")
-        chosen.append(by_label[label])
-    return chosen
-
-
-def _ambiguity(found: Sequence[Series], folder: Path) -> str:
-    advice = f"Choose one, like {folder}#{found[0].label}"
-    if len({_grid_key(series) for series in found}) == 1:
-        advice += f", or, if they are one run, join them: {folder}#{selector_of(found)}"
-    return f"{folder} holds {len(found)} series: {_names(found)}. {advice}"
-
-
-def _names(found: Sequence[Series]) -> str:
-    more = len(found) - _LISTED_IN_REFUSALS
-    return ", ".join(map(str, found[:_LISTED_IN_REFUSALS])) + (f" and {more} more" * (more > 0))

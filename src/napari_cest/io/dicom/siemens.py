@@ -13,7 +13,6 @@ from napari_cest.data.errors import CestError
 from napari_cest.io.dicom.headers import Image
 from napari_cest.io.dicom.tags import HEADER_TAGS, Tags, quietly, read_dataset
 
-_SAME_PLACE_MM = 0.1
 _MAX_TILES = 1024
 
 
@@ -50,14 +49,15 @@ def unpack_mosaics(images: Sequence[Image]) -> list[Image]:
     spacing = first.spacing_mm or first.thickness_mm
     if rows % per_side or columns % per_side or not spacing:
         raise CestError(
-            f"{first.path} is a mosaic whose {count} slices do not fit its header. Export it again."
+            f"“{first.path}” is a mosaic whose {count} slices do not fit its header. "
+            "Export it again."
         )
     size = rows // per_side, columns // per_side
     # The stated position is the corner of the whole mosaic, centred on its first slice.
     along_row, along_column = np.reshape(first.orientation, (2, 3))
     to_tile = along_column * first.pixel_mm[0] * (rows - size[0]) / 2
     to_tile += along_row * first.pixel_mm[1] * (columns - size[1]) / 2
-    step = normal * spacing * _direction(protocol_text(first), first.position, normal)
+    step = normal * spacing
     return [
         replace(
             image,
@@ -71,7 +71,10 @@ def unpack_mosaics(images: Sequence[Image]) -> list[Image]:
 
 
 def _mosaic_header(path: Path) -> tuple[int, np.ndarray]:
-    """The number of slices and the direction in which they follow each other."""
+    """The number of slices, and the direction in which the tiles follow each other.
+
+    Where the images are numbered in reverse, the scanner has already turned that direction.
+    """
     try:
         with quietly():
             from nibabel.nicom import csareader
@@ -85,20 +88,9 @@ def _mosaic_header(path: Path) -> tuple[int, np.ndarray]:
     except Exception:  # nibabel raises many kinds on a header that is absent or damaged
         pass
     raise CestError(
-        f"{path} is a Siemens mosaic without its private header, so its slices cannot be placed. "
-        "Export it again with private tags kept."
+        f"“{path}” is a Siemens mosaic without its private header, so its slices cannot be "
+        "placed. Export it again with private tags kept."
     )
-
-
-def _direction(text: str, position: Sequence[float], normal: np.ndarray) -> int:
-    """-1 where image numbering is reversed: the first tile is then the protocol's last slice."""
-    last = int(_number(text, "sSliceArray.lSize")) - 1
-    centre = [
-        _number(text, f"sSliceArray.asSlice[{last}].sPosition.d{axis}")
-        for axis in ("Sag", "Cor", "Tra")
-    ]
-    at_last = last > 0 and abs(np.subtract(centre, position) @ normal) < _SAME_PLACE_MM
-    return -1 if at_last else 1
 
 
 def _is_3d(text: str) -> bool:

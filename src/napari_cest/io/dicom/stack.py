@@ -10,6 +10,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.io.dicom.gaps import EXPORT_AGAIN, check_frames, check_spacing
 from napari_cest.io.dicom.headers import Image
+from napari_cest.io.dicom.order import check_order, in_order
 from napari_cest.io.dicom.series import Series, same_plane
 from napari_cest.io.dicom.siemens import unpack_mosaics
 
@@ -50,13 +51,14 @@ def stack_series(chosen: Sequence[Series], name: str) -> Stack:
     twins = []
     for part in parts:
         columns: dict[int, list[Image]] = defaultdict(list)
-        for image in sorted(part, key=lambda image: image.order):
+        for image in in_order(part):
             column = columns[slice_of[image.position]]
             if column and column[-1].order == image.order:
                 twins.append((column[-1], image))
             else:
                 column.append(image)
         check_frames(columns, name)
+        check_order(columns, name)
         for index, column in columns.items():
             slices[index] += column
     if len({len(column) for column in slices}) > 1:
@@ -71,6 +73,11 @@ def _check_plane(series: Series, reference: Series, name: str) -> None:
         raise CestError(f"The series in {name} are of different examinations. Choose one of them.")
     if not same_plane(image, reference.first):
         raise CestError(f"The series in {name} lie in different planes. Choose series on one grid.")
+    if any(i.mosaic and i.vendor == "uih" for i in series.images):
+        raise CestError(
+            f"{name} is in United Imaging's tiled format, but its header does not place the "
+            "tiles. Export it again with private tags kept, or with a file for each slice."
+        )
     if not (image.position or image.mosaic):
         return
     sound = len(image.orientation) == 6 and all(len(i.position) == 3 for i in series.images)
@@ -78,7 +85,7 @@ def _check_plane(series: Series, reference: Series, name: str) -> None:
         axes = np.reshape(image.orientation, (2, 3)).clip(-2, 2)
         if np.allclose(axes @ axes.T, np.eye(2), atol=0.01):
             return
-    raise CestError(f"The position or pixel size in {image.path} is invalid. {EXPORT_AGAIN}")
+    raise CestError(f"The position or pixel size in “{image.path}” is invalid. {EXPORT_AGAIN}")
 
 
 def _one_run(parts: Sequence[Sequence[Image]]) -> bool:
@@ -98,11 +105,27 @@ def _slice_indices(
     return dict(zip(ordered, [0, *np.cumsum(steps).tolist()], strict=True))
 
 
+def _check_one_slice(images: Sequence[Image], name: str) -> None:
+    """Images without a position are frames only if the header shows that they are no slices."""
+    locations = {image.slice_location_mm for image in images}
+    frames = {
+        (i.order.temporal, i.order.acquisition, i.inversion_ms, i.repetition_ms, i.flip_degrees)
+        for i in images
+    }
+    are_frames = len(frames) == len(images) or locations != {()}
+    if len(locations) > 1 or not are_frames:
+        raise CestError(
+            f"The images of {name} state no position, so slices cannot be told from frames. "
+            "Export the series again with its positions kept."
+        )
+
+
 def _geometry(slices: list[list[Image]], normal: np.ndarray | None, name: str) -> Geometry:
     first = slices[0][0]
     shape = (len(slices), *first.identity.size)
     thickness = abs(first.thickness_mm) or first.spacing_mm or 1.0
     if normal is None:
+        _check_one_slice(slices[0], name)
         sized = len(first.pixel_mm) == 2 and min(first.pixel_mm) > 0
         height, width = first.pixel_mm if sized else (1.0, 1.0)
         return Geometry.unoriented(shape, (thickness, height, width))

@@ -19,13 +19,19 @@ from pydicom.values import convert_value
 _PRIVATE = {
     "SiemensMosaicCount": (0x0019100A, "US"),
     "SiemensImageHeader": (0x00291010, "OB"),
+    "GeSequence": (0x0019109C, "LO"),
+    "GeInternalSequence": (0x0019109E, "LO"),
     "GeSliceCount": (0x0021104F, "SS"),
     "GeImageType": (0x0043102F, "SS"),
     "PhilipsSliceCount": (0x20011018, "SL"),
     "PhilipsFrequency": (0x20011083, "DS"),
     "PhilipsScaleSlope": (0x2005100E, "FL"),
+    "PhilipsImageType": (0x20051011, "CS"),
+    "PhilipsSequence": (0x2005106E, "CS"),
     "PhilipsDynamicTime": (0x200510A0, "FL"),
     "PhilipsFrameSequence": (0x2005140F, "SQ"),
+    "UihTileCount": (0x00651050, "DS"),
+    "UihTileSequence": (0x00651051, "SQ"),
 }
 _PUBLIC = """
     SeriesInstanceUID StudyInstanceUID FrameOfReferenceUID SeriesNumber SeriesDescription
@@ -37,6 +43,8 @@ _PUBLIC = """
     NominalCardiacTriggerDelayTime DimensionIndexValues EchoTime EffectiveEchoTime InversionTime
     InversionTimes RepetitionTime FlipAngle ImagingFrequency TransmitterFrequency RescaleSlope
     RescaleIntercept RescaleType SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+    AcquisitionDateTime PatientPosition SliceLocation RealWorldValueMappingSequence
+    RealWorldValueSlope RealWorldValueIntercept MeasurementUnitsCodeSequence CodeValue
 """
 _FUNCTIONAL_GROUPS = """
     PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence FrameContentSequence
@@ -87,14 +95,24 @@ class Tags:
     def text(self, *names: str) -> str:
         return "\\".join(map(str, self.values(*names))).strip()
 
+    def texts(self, name: str) -> list[str]:
+        """The element's text in each of the datasets that has it."""
+        tag = _ELEMENTS[name][0]
+        return [Tags(dataset).text(name) for dataset in self._datasets if tag in dataset]
+
+    def items(self, name: str) -> list["Tags"]:
+        """For each item of a sequence, its elements before those that surround it."""
+        return [Tags(item, *self._datasets) for item in self._items(name)]
+
     def frames(self) -> list["Tags"]:
         """For an enhanced file, the elements that apply to each of its frames."""
-        shared = _groups(self._items("SharedFunctionalGroupsSequence"))
+        shared = self._items("SharedFunctionalGroupsSequence")
+        shared = [*_groups(shared), *shared]
         frames = []
         for frame in self._items("PerFrameFunctionalGroupsSequence"):
             # Philips repeats standard elements in its private group with other values.
             private = Tags(frame)._items("PhilipsFrameSequence")
-            frames.append(Tags(*_groups([frame]), *shared, *self._datasets, *private))
+            frames.append(Tags(*_groups([frame]), frame, *shared, *self._datasets, *private))
         return frames
 
     def _items(self, name: str) -> list[pydicom.Dataset]:
