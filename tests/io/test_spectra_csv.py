@@ -41,6 +41,17 @@ def test_empty_cells_are_missing_values(tmp_path):
         ("ppm,a,b\n1,0.5,0.5\n2,0.5", "line 3 has 2 cells"),
         ("ppm,a\n1,0.5\n2,#DIV/0!", "line 3: '#DIV/0!'"),
         ("ppm,a,b\nM0,900,800\n1,500,400\n2,600,500", "line 2: 'M0'.*far offset"),
+        ("ppm,roi,z\n1,left,0.5\n2,left,0.6\n1,right,0.5\n2,right,0.6", "a column of its own"),
+        ("pH,conc,-3,0,3\n6.2,20,9,1,8\n6.8,20,9,1,7\n7.4,20,9,1,6", "top row. Transpose"),
+        ("ppm,-3,0,3\n1,9,1,8\n2,9,1,7", "top row. Transpose"),
+        ("name,-3,0,3\nleft,9,1,8\nright,9,1,7", "Transpose"),
+        ("-3,0,3\n9,1,8\n9,1,7", "transpose"),
+        ("-300,2,3\n0.99,0.7,0.8\n0.98,0.6,0.7", "transpose"),
+        ("pH,1,2,3\n6.2,5,7,8\n6.8,5,6,8\n7.4,5,7,9", "no column is headed as the offsets"),
+        ("b0_ppm,a,b\n0.1,5,7\n0.2,5,6\n0.3,4,7", "no column is headed as the offsets"),
+        ("minutes,a\n-3,1\n0,0\n3,2", "no column is headed as the offsets"),
+        ("ppm,a,ppm,b\n-3,9,-2,9\n0,1,0,1\n3,8,2,8", "different offsets"),
+        ("ppm,TR (ms),a\n-3,3000,9\n0,3000,1\n3,4000,8\n4,4000,9", "may be a power or a time"),
         ("roi,ppm,z\n1,1,0.5\n1,2,0.6\n2,1,0.5\n2,2,0.6", "a column of its own"),
     ],
 )
@@ -60,3 +71,35 @@ def test_any_text_gives_spectra_or_a_refusal(tmp_path_factory, text):
         assert "fuzz.csv" in str(refusal)
     else:
         assert scan.frames.shape == (len(scan.offsets.values), *scan.geometry.shape)
+
+
+def test_columns_give_unique_names_that_no_note_repeats(tmp_path):
+    (tmp_path / "z.csv").write_text(
+        "ppm,Smith,Smith,,2 µT,low power\n-3,9,9,9,9,9\n0,1,1,1,1,1\n3,8,8,8,8,8", encoding="utf-8"
+    )
+    scan = read_spectra_csv(tmp_path / "z.csv")
+    assert scan.names == ("Smith", "Smith (2)", "column 4", "2 µT", "low power")
+    assert not any("Smith" in note.text for note in scan.notes)
+
+
+def test_powers_and_times_are_no_spectra(tmp_path):
+    rows = "1,3,2000,9\n1,-3,2000,8\n2,3,2000,7\n2,-3,2000,6"
+    (tmp_path / "z.csv").write_text(f"B1 (uT),ppm,Tsat (ms),tube\n{rows}")
+    scan = read_spectra_csv(tmp_path / "z.csv")
+    assert (scan.names, scan.frames.ravel().tolist()) == (("tube",), [9, 8, 7, 6])
+    assert (scan.offsets.columns["b1_ut"].tolist(), scan.offsets.protocol.tsat_s) == (
+        [1, 1, 2, 2],
+        2,
+    )
+
+
+def test_real_tables(real_data):
+    scan = read_spectra_csv(real_data / "quantitative/paracest-7t/25degC.csv")
+    assert (scan.names[0], scan.frames.shape) == ("35uT", (161, 1, 1, 6))
+    for name in (
+        "lab-files/tables/TableofData_SatP3SatT3002.csv",
+        "quantitative/iopamidol-7t/37C.csv",
+        "quantitative/dge-mouse-curves/parenchyma_small_raw.csv",
+    ):
+        with pytest.raises(CestError, match=r"(?i)transpose"):
+            read_spectra_csv(real_data / name)

@@ -1,6 +1,5 @@
 """Reading a table of spectra: a column of offsets, then one column per spectrum."""
 
-import math
 import re
 from pathlib import Path
 
@@ -10,78 +9,165 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note
-from napari_cest.io.offsets.checks import check_count, read_text
-from napari_cest.io.offsets.table import NUMBER, Table, parse_number, parse_table
-from napari_cest.io.offsets.text import OFFSET_NAME, cell_at, counts_rows, labelled_list
-
-_MISSING = ("", "nan", "na", "n/a", "#n/a")
-_NAMES_IN_NOTE = 12
+from napari_cest.io.offsets.checks import check_count, offset_array, read_text
+from napari_cest.io.offsets.columns import (
+    column_values,
+    has_numbers,
+    is_counter,
+    is_fact,
+    labels_conditions,
+    may_be_fact,
+    read_facts,
+    unknown_column,
+)
+from napari_cest.io.offsets.facts import with_facts
+from napari_cest.io.offsets.table import NUMBER, UNIT, Table, parse_number, parse_table
+from napari_cest.io.offsets.text import counts_rows, labelled_list, offset_columns
 
 
 def read_spectra_csv(path: Path, selector: str | None = None) -> Scan:
-    """The spectra as the voxels of a 1 × 1 × n image, in the order of their columns."""
+    """The spectra as the voxels of a 1 × 1 × n image, in the order of their columns.
+
+    A column that is headed as a power or a time describes the frames, and is no spectrum.
+    """
+    source = f"“{path.name}”"
     if selector:
-        raise CestError(f"{path} is one table. Leave out #{selector}.")
-    table = parse_table(read_text(path), path.name)
-    check_count(len(table.rows), path.name)
-    offset_column, columns = _columns(table, path.name)
-    offsets, values = [], []
-    for number, row in zip(table.line_numbers, table.rows, strict=True):
-        place = f"{path.name}, line {number}"
-        if len(row) != len(table.rows[0]):
-            raise CestError(
-                f"{place} has {len(row)} cells, and the first row has {len(table.rows[0])}. "
-                "Complete the row, or save the table again."
-            )
-        offsets.append(parse_number(row[offset_column], place))
-        values.append([_signal(row[column], place) for column in columns])
+        raise CestError(f"{source} is one table. Leave out “#{selector}”.")
+    table = parse_table(read_text(path), source)
+    _check_shape(table, source)
+    offset_column, columns = _columns(table, source)
+    offsets = _offsets(table, offset_column, source)
+    values = np.column_stack([column_values(table, column, source) for column in columns])
     with np.errstate(over="ignore"):
-        frames = np.array(values, np.float32)[:, None, None]
-    names = [cell_at(table.names, column) or f"column {column + 1}" for column in columns]
-    listed = ", ".join(names[:_NAMES_IN_NOTE]) + ", ..." * (len(names) > _NAMES_IN_NOTE)
-    notes = [Note(f"The voxels are the spectra of {path.name}, from left to right: {listed}.")]
+        frames = values.astype(np.float32)[:, None, None]
+    may_be_offsets = _dip_at_zero(offsets, frames) and not may_be_fact(table.name(offset_column))
+    if offset_column not in offset_columns(table) and not may_be_offsets:
+        raise CestError(
+            f"{source}: no column is headed as the offsets, and column {offset_column + 1} is "
+            "not plainly offsets about a water dip. Head the right column offset_ppm or offset_hz. "
+            "If each row is a spectrum, transpose the table."
+        )
+    notes = [Note(f"The voxels are the spectra of {source}, from left to right.")]
+    others = [name for n, name in enumerate(table.names) if n not in (offset_column, *columns)]
+    if unread := [f"“{name}”" for name in others if may_be_fact(name) and not is_fact(name)]:
+        notes.append(Note(f"These columns were not read: {', '.join(unread)}."))
     if missing := int((~np.isfinite(frames)).sum()):
-        notes.append(Note(f"Cells without a value in {path.name}: {missing}.", warning=True))
+        notes.append(Note(f"Cells without a value in {source}: {missing}.", warning=True))
+    listed = labelled_list(offsets.tolist(), table, offset_column, source, path.stem)
+    listed = with_facts(listed, read_facts(table, source))
     return Scan(
         frames,
         Geometry.unoriented((1, 1, len(columns))),
-        offsets=labelled_list(offsets, table, offset_column, path.name, path.stem),
+        offsets=listed,
         notes=tuple(notes),
+        names=_unique([table.name(column) or f"column {column + 1}" for column in columns]),
     )
 
 
-def _signal(cell: str, place: str) -> float:
-    return math.nan if cell.lower() in _MISSING else parse_number(cell, place)
+def _check_shape(table: Table, source: str) -> None:
+    check_count(len(table.rows), source)
+    for number, row in zip(table.line_numbers, table.rows, strict=True):
+        if len(row) != len(table.rows[0]):
+            raise CestError(
+                f"{source}, line {number} has {len(row)} cells, and the first row has "
+                f"{len(table.rows[0])}. Complete the row, or save the table again."
+            )
+    # Spectra may be numbered, but their numbers do not lie on both sides of 0.
+    bare_names = (UNIT.sub("", name).strip() for name in table.names)
+    headings = [float(name) for name in bare_names if re.fullmatch(NUMBER, name)]
+    if len(headings) > 2 and min(headings) < 0 < max(headings):
+        raise CestError(
+            f"{source} has its offsets in the top row. Transpose the table, so that they stand in "
+            "one column, headed offset_ppm or offset_hz."
+        )
 
 
 def _columns(table: Table, source: str) -> tuple[int, list[int]]:
     """The column of offsets, and those of the spectra."""
-    cells = [[cell_at(row, column) for row in table.rows] for column in range(len(table.rows[0]))]
-    names = table.names[: len(cells)]
-    named = [column for column, name in enumerate(names) if OFFSET_NAME.search(name)]
-    offsets = named[0] if named else 0
-    # The same offsets may be there in the other unit too.
-    twins = [column for column in named if _signs(cells[column]) == _signs(cells[offsets])]
-    twins = twins if any(_signs(cells[offsets])) else [offsets]
-    offsets = next((n for n in twins if "ppm" in cell_at(table.names, n).lower()), offsets)
-    if any(2 * len(set(cells[column])) <= len(table.rows) for column in range(offsets)):
+    named = offset_columns(table)
+    first = int(counts_rows(table) and 0 not in named)
+    further = [n for n in range(first, len(table.rows[0])) if not is_fact(table.name(n))]
+    numeric = [column for column in further if has_numbers(table, column)]
+    if len(numeric) < 2 or len(table.rows) < 2:
+        raise _no_spectra(source)
+    # The same offsets may be there in the other unit too, or again beside each spectrum.
+    with_unit = [column for column in named if UNIT.search(table.name(column))]
+    in_ppm = [column for column in with_unit if "ppm" in table.name(column).lower()]
+    offsets = (in_ppm or with_unit or named or numeric)[0]
+    twins = [n for n in named if n in numeric and _same_offsets(table, n, offsets, source)]
+    if different := [n for n in with_unit if n in numeric and n not in twins and n != offsets]:
         raise CestError(
-            f"{source} has a column of labels before the offsets, as if its spectra stood one "
-            "below another. Give each spectrum a column of its own, beside the offsets."
+            f"{source}: the columns “{table.name(offsets)}” and “{table.name(different[0])}” hold "
+            "different offsets. Save each list with its spectra as a table of its own."
         )
-    spectra = [
-        column
-        for column in range(counts_rows(table), len(cells))
-        if column not in (offsets, *twins)
-        and any(re.fullmatch(NUMBER, cell) for cell in cells[column])  # not a column of remarks
-    ]
-    if not spectra or len(table.rows) < 2:
-        raise CestError(
-            f"{source} is not a table of spectra. Give a column of offsets, then one column for "
-            "each spectrum."
-        )
+    further = [column for column in further if column not in (offsets, *twins)]
+    for column in further:
+        if may_be_fact(table.name(column)) and _is_setting(table, column, source):
+            raise unknown_column(table, column, source)
+        if labels_conditions(table, column, offsets):
+            raise CestError(
+                f"{source} has a column of labels, as if its spectra stood one below another. "
+                "Give each spectrum a column of its own, beside the offsets."
+            )
+    spectra = [n for n in further if n in numeric and not _is_label(table, n, offsets)]
+    if not spectra:
+        raise _no_spectra(source)
     return offsets, spectra
 
 
-def _signs(cells: list[str]) -> list[bool]:
-    return [cell.startswith("-") for cell in cells]
+def _no_spectra(source: str) -> CestError:
+    return CestError(
+        f"{source} is not a table of spectra. Give a column of offsets, then one column for "
+        "each spectrum."
+    )
+
+
+def _offsets(table: Table, column: int, source: str) -> np.ndarray:
+    cells = zip(table.line_numbers, table.column(column), strict=True)
+    numbers = [parse_number(cell, f"{source}, line {number}") for number, cell in cells]
+    return offset_array(numbers, source)
+
+
+def _same_offsets(table: Table, column: int, other: int, source: str) -> bool:
+    """Whether two columns are equal, or the same list in ppm and in Hz."""
+    one, two = (_offsets(table, n, source) for n in (column, other))
+    units = {unit.lower() for n in (column, other) for unit in UNIT.findall(table.name(n))}
+    if len(units) > 1:
+        return np.array_equal(np.argsort(one, stable=True), np.argsort(two, stable=True))
+    return np.array_equal(one, two)
+
+
+def _is_setting(table: Table, column: int, source: str) -> bool:
+    """Whether the values change in a few steps, or only rise, as no Z-spectrum does."""
+    levels = len(set(table.column(column)))
+    if levels == 1 or not has_numbers(table, column):
+        return False
+    only_rises = (np.diff(column_values(table, column, source)) >= 0).all()
+    return bool(only_rises) or 2 * levels <= len(table.rows)
+
+
+def _is_label(table: Table, column: int, offsets: int) -> bool:
+    """Whether the numbers describe the rows, like a repeat's number or a fixed TR."""
+    name = table.name(column)
+    is_constant = len(set(table.column(column))) == 1
+    return is_counter(name) or (is_constant and (column < offsets or may_be_fact(name)))
+
+
+def _dip_at_zero(offsets: np.ndarray, frames: np.ndarray) -> bool:
+    """Whether the signal is lowest near 0, with offsets on both sides of it."""
+    lowest = np.nan_to_num(frames[:, 0, 0], nan=np.inf).argmin(axis=0)
+    dip = np.median(offsets[lowest])
+    is_near = abs(dip) < np.median(np.abs(offsets)) / 2
+    return bool(is_near and offsets.min() < min(dip, 0) and offsets.max() > max(dip, 0))
+
+
+def _unique(names: list[str]) -> tuple[str, ...]:
+    """Later columns of one name are numbered: tumour, tumour (2)."""
+    unique: dict[str, None] = {}
+    for name in names:
+        candidate, number = name, 1
+        while candidate in unique:
+            number += 1
+            candidate = f"{name} ({number})"
+        unique[candidate] = None
+    return tuple(unique)

@@ -17,7 +17,7 @@ def beside(tmp_path_factory):
             else:
                 (folder / name).write_text(text)
         found = offsets_beside(folder / scan, count)
-        return found and found.source.split()[0]
+        return found and found.source.split()[0].strip("“”")
 
     return find
 
@@ -42,7 +42,8 @@ def beside(tmp_path_factory):
         ("dicom/", {"dicom/LIST.txt": CEST}, "LIST.txt"),
         ("dicom/", {"Offsetlist.txt": CEST}, "Offsetlist.txt"),
         ("a.nii", {"a.csv": "ppm,z\n-3,0.5\n0,0.1\n3,0.5"}, None),
-        ("7/", {"APTw.seq": SEQ, "other.seq": SEQ + " 4", "empty.seq": ""}, "APTw.seq"),
+        ("a.nii", {"a.csv": "ppm,B1 (uT)\n-3,1\n0,1\n3,2", "offsets.txt": CEST}, "a.csv"),
+        ("apt/", {"apt.seq": SEQ, "other.seq": SEQ}, "apt.seq"),
         ("7/", {"other.seq": SEQ + " 4"}, None),
         ("run.1/", {"run.1.txt": CEST, "run.2.txt": OTHER}, "run.1.txt"),
     ],
@@ -54,8 +55,9 @@ def test_which_list_belongs_to_a_scan(beside, scan, files, expected):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"offsets1.txt": CEST, "offsets2.txt": OTHER}, r"differ: offsets1\.txt, offsets2\.txt"),
-        ({"offsets1.txt": "1 2", "offsets2.txt": "1 2 3 4"}, r"3 frames.*offsets1\.txt has 2"),
+        ({"offsets1.txt": CEST, "offsets2.txt": OTHER}, r"differ: “offsets1\.txt”, “offsets2"),
+        ({"offsets1.txt": "1 2", "offsets2.txt": "1 2 3 4"}, r"3 frames.*offsets1\.txt” has 2"),
+        ({"low.seq": SEQ + "\nB1rms 1", "high.seq": SEQ + "\nB1rms 2"}, "they differ"),
         ({"offsets.txt": "1\n2x\n3"}, "line 2"),
         ({"a.json": "{", "offsets.txt": CEST}, "not valid JSON"),
     ],
@@ -63,3 +65,17 @@ def test_which_list_belongs_to_a_scan(beside, scan, files, expected):
 def test_doubt_is_refused(beside, files, cause):
     with pytest.raises(CestError, match=cause):
         beside("a.nii", files)
+
+
+def test_a_sequence_next_to_a_folder_is_offered_and_not_taken(beside):
+    with pytest.raises(CestError, match="nothing shows that it was played") as refusal:
+        beside("7/", {"APTw.seq": SEQ, "other.seq": SEQ + " 4", "empty.seq": ""})
+    (answer,) = refusal.value.answers
+    assert answer.settings["offsets"].endswith("APTw.seq")
+
+
+def test_lists_that_agree_pool_their_facts(tmp_path):
+    (tmp_path / "offsets.json").write_text('{"offsets_ppm": [3.5, 0, -3.5], "mhz": 300}')
+    (tmp_path / "offsets.csv").write_text("ppm,b1_ut\n3.5,1\n0,1\n-3.5,2")
+    found = offsets_beside(tmp_path / "a.nii", 3)
+    assert (found.protocol.mhz, found.columns["b1_ut"].tolist()) == (300, [1, 1, 2])

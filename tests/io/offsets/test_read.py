@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +5,7 @@ from hypothesis import strategies as st
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Protocol
-from napari_cest.io.offsets import read_offsets, write_offsets
+from napari_cest.io.offsets import read_offsets
 from napari_cest.io.offsets.bruker import bruker_offsets
 from napari_cest.io.offsets.siemens import siemens_offsets, siemens_protocol
 from napari_cest.io.offsets.units import plausible_unit
@@ -57,16 +55,39 @@ def test_real_protocol_without_a_list_says_so(real_data):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("siemens/gre_cest_MP044_NOE_0.6uT.pro", (None, 0.6, 3.2184, 80)),
-        ("siemens/gre_cest_MPI04_NOE_0.9uT.pro", (None, 0.9, 3.2184, 80)),
-        ("siemens/CESTUSERGRE.INI", (None, 0.92, 3.0332, 120)),
-        ("pulseq/WASABI_7T_001_3p7uT_1block_5ms.seq", (298.0348, 3.7, 0.005, 1)),
-        ("bruker-pv5/method", (300.2438, None, 5, 1)),
+        # The Pulseq-CEST library gives the same APTw train an rms of 1.996 µT.
+        (
+            "siemens/gre_cest_MP044_APTw_001_FA7_fatsat.pro",
+            (None, 1.996, 1.975, 36, 0.909, "gaussian", 2.4),
+        ),
+        ("siemens/gre_cest_MPI04_NOE_0.9uT.pro", (None, 0.76, 3.2184, 80, 0.506, "gaussian", 0)),
+        ("siemens/gre_cest_MPI04_WASAB1.pro", (None, 3.7, 0.00512, 1, 1, "block", 2.5)),
+        ("siemens/gre_cest_816B_APTw_001_FastTrec_3s.pro", (None, None, 1.975, 36, 0.909, None, 3)),
+        ("siemens/CESTUSERGRE.INI", (None, 0.92, 3.0332, 120, 0.606, None, 1)),
+        ("pulseq/WASABI_3T_001_3p7uT_1block_5ms.seq", (127.7292, 3.7, 0.005, 1, 1, "block", 3)),
+        ("bruker-pv5/method", (300.2438, None, 5, 1, 1, "block", None)),
+        ("../bruker-mouse-tumour/4", (300.319, 3.5, 6, 1, 1, "block", None)),
     ],
 )
-def test_real_saturation(real_data, name, expected):
+def test_real_saturation(about, real_data, name, expected):
     protocol = read_offsets(real_data / "offset-lists" / name).protocol
-    assert tuple(vars(protocol).values()) == pytest.approx(expected)
+    assert tuple(vars(protocol).values()) == about(expected, rel=0.015)
+
+
+def test_real_protocol_and_ini_file_of_one_scan_agree(real_data):
+    folder = real_data / "offset-lists/siemens"
+    header = siemens_protocol((folder / "CEST_TRA_IMPI4_SlabSel_720nT.pro").read_text("latin-1"))
+    listed = read_offsets(folder / "CESTUSER1GRE.INI")
+    for name in ("b1_ut", "tsat_s", "duty_cycle", "recovery_s"):
+        assert getattr(header, name) == pytest.approx(getattr(listed.protocol, name), rel=0.01)
+    assert listed.columns["recovery_s"][:2].tolist() == [12, 1]
+
+
+def test_ini_file_with_a_power_for_each_offset(tmp_path):
+    entries = "Offset[0] = -300 0\nOffset[1] = 3.5 1\nOffset[2] = 3.5 2 # strong"
+    (tmp_path / "a.ini").write_text(f"[Offsets]\nTotalOffsets = 3\n{entries}")
+    found = read_offsets(tmp_path / "a.ini")
+    assert (found.columns["b1_ut"].tolist(), found.protocol) == ([0, 1, 2], Protocol())
 
 
 @pytest.mark.parametrize(
@@ -93,43 +114,7 @@ def test_damaged_files_give_numbers_or_a_refusal(
         assert path.name in str(refusal) or "Bruker" in str(refusal)
 
 
-def test_saved_protocol_reads_back(tmp_path):
-    protocol = Protocol(300.3, 1.0, 2.5, 25)
-    write_offsets(tmp_path / "p.json", np.array([-300, 1 / 3]), protocol)
-    found = read_offsets(tmp_path / "p.json")
-    assert (found.values.tolist(), found.unit, found.protocol) == ([-300, 1 / 3], "ppm", protocol)
-
-
-@pytest.mark.parametrize(
-    ("content", "unit"),
-    [
-        ({"offsets_hz": [1, 2]}, "hz"),
-        ({"offsets_ppm": "1:1:2"}, "ppm"),
-        ({"SaturationPulse": [{"FrequencyOffset": 1}, {"FrequencyOffset": 2}]}, "ppm"),
-        ([1, 2], None),
-    ],
-)
-def test_json_forms(tmp_path, content, unit):
-    (tmp_path / "a.json").write_text(json.dumps(content), encoding="utf-8-sig")
-    found = read_offsets(tmp_path / "a.json")
-    assert (found.values.tolist(), found.unit) == ([1, 2], unit)
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ('{"offsets_ppm": [1, 2], "format_version": 2}', "Update"),
-        ('{"offsets_ppm": [1, 2], "mhz": 7}', "scanner frequency"),
-        ('{"offsets_ppm": [1, null]}', "not a list of numbers"),
-        ('{"SaturationPulse": [{}]}', "FrequencyOffset"),
-        ('{"EchoTime": 1}', "no offsets"),
-        ('{"offsets_ppm": [1,', "not valid JSON"),
-    ],
-)
-def test_bad_json(tmp_path, text, cause):
-    (tmp_path / "a.json").write_text(text)
-    with pytest.raises(CestError, match=cause):
-        read_offsets(tmp_path / "a.json")
+OLDER_DKFZ = {2: 1, 8: 50, 10: 50000, 11: 50, 13: 2, 14: 1000, 15: 10000}
 
 
 def ascconv(sequence, integers=None, doubles=None, extra=""):
@@ -145,8 +130,9 @@ def ascconv(sequence, integers=None, doubles=None, extra=""):
     [
         (ascconv("cest_rev1416", {8: 1, 10: 6}, {1: 2}), [-300, -2, -1, 0, 1, 2]),
         (ascconv("cest_rev1583", {7: 2, 9: 6}, {1: 2}), [-300, 2, -2, 1, -1, 0]),
-        (ascconv("cest_rev1500", {7: 4, 9: 6}, {1: 3.5}), [-300, *[3.5] * 5]),
-        (ascconv("gre_CEST_old", {13: 2}, {6: 2}), [-300, -2, 2, -1, 1, 0]),
+        (ascconv("cest_rev1500", {8: 4, 10: 6}, {1: 3.5}), [-300, *[3.5] * 5]),
+        (ascconv("cest_rev1494", {6: 1, 8: 6}, {0: 2, 1: 0.6}), [-300, -2, -1, 0, 1, 2]),
+        (ascconv("gre_CEST_old", OLDER_DKFZ, {6: 2}), [-300, -2, 2, -1, 1, 0]),
         (ascconv("prep_cest", {}, {1: 2.8, 2: 3.2, 3: 0.2}), [2.8, -2.8, 3, -3, 3.2, -3.2]),
     ],
 )
@@ -163,7 +149,8 @@ def test_generated_siemens_lists_ask_for_confirmation(text, expected):
         ascconv("cest_rev1416", {8: 1, 10: 7}, {1: 2}),  # a frame is missing
         ascconv("ep2d_bold", {13: 1}, {6: 2}),
         ascconv("pulseqcest_gre_hybrid", {13: 1}, {6: 2}),
-        ascconv("gre_cest", extra='sWipMemBlock.tFree = "CESTOffsets=l:|-7|-6"'),
+        ascconv("cest_rev1600", {7: 1, 9: 6}, {1: 2.8, 2: 3.2, 3: 0.2}),  # an unknown revision
+        ascconv("our_cest", {13: 1}, {6: 2}),  # two fields do not make the older layout
         "",
     ],
 )
@@ -171,11 +158,43 @@ def test_siemens_protocols_without_a_list(text):
     assert siemens_offsets(text, 6) is None
 
 
+def test_a_cut_siemens_list_is_refused():
+    text = ascconv("gre_cest", extra='sWipMemBlock.tFree = "CESTOffsets=l:|-7|-6"')
+    with pytest.raises(CestError, match="cut short"):
+        siemens_offsets(text, 6)
+
+
+@pytest.mark.parametrize(
+    ("sequence", "integers", "doubles", "b1_ut", "shape"),
+    [
+        ("gre_cest_old", OLDER_DKFZ, {5: 1, 6: 2}, 0.84, "gaussian"),
+        ("gre_cest_old", OLDER_DKFZ | {2: 3}, {5: 1, 6: 2}, 0.707, "block"),
+        # A revision's code for the shape is unknown, so its mean B1 gives no rms.
+        (
+            "cest_rev1521",
+            {6: 1, 7: 1, 9: 6, 10: 50, 11: 1, 12: 50000, 13: 50, 14: 1000, 15: 10000},
+            {1: 2, 2: 1},
+            None,
+            None,
+        ),
+    ],
+)
+def test_dkfz_pulse_trains(about, sequence, integers, doubles, b1_ut, shape):
+    found = siemens_offsets(ascconv(sequence, integers, doubles), 6)
+    expected = (123.26, b1_ut, 4.95, 50, 0.5, shape, 1)
+    assert tuple(vars(found.protocol).values()) == about(expected, rel=0.003)
+    assert found.columns["recovery_s"].tolist() == [10, 1, 1, 1, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("method", "acqp", "expected"),
     [
         ("PVM_SatTransFreqValues=( 4 )\n@2*(-300) 1\n", "", None),
-        ("PVM_SatTransFreqValues=( 4 )\n@2*(-300) 1 \n2", "", ([-300, -300, 1, 2], "ppm", False)),
+        (
+            "PVM_SatTransFreqUnit=unit_ppm\n##$PVM_SatTransFreqValues=( 4 )\n@2*(-300) 1 \n2",
+            "",
+            ([-300, -300, 1, 2], "ppm", False),
+        ),
         ("PVM_MagTransFL=( 2 )\n900 -900", "", ([900, -900], "hz", False)),
         *(
             (f"{name}=( 2 )\n9 -9", "", ([9, -9], "hz", False))
@@ -185,6 +204,7 @@ def test_siemens_protocols_without_a_list(text):
         ("SatFreqStart=1\n##$SatFreqEnd=-1\n##$SatFreqInc=1", "", ([1, 0, -1], "ppm", True)),
         ("A=1", "NR=3\n##$ACQ_O2_list=( 3 )\n9 0 -9", ([9, 0, -9], "hz", True)),
         ("A=1", "NR=6\n##$ACQ_O2_list=( 3 )\n9 0 -9", ()),
+        ("CestArray=( 2 )\n9 x\n##$PVM_ppgFreqList1=( 2 )\n9 -9", "", ()),
         ("PVM_MagTransFL=( 1 )\n0", "", ()),
         ("PVM_MagTransOnOff=Off\n##$PVM_MagTransFL=( 2 )\n900 -900", "", ()),
     ],

@@ -4,8 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.series import Protocol
 from napari_cest.io.offsets import read_offsets
 from napari_cest.io.offsets.text import parse_offsets
+from napari_cest.io.offsets.units import to_ppm
 
 OFFSETS = [-300, -1.5, 0, 1.5]
 
@@ -35,6 +37,7 @@ OFFSETS = [-300, -1.5, 0, 1.5]
         ("1 -300\n2 -1.5\n3 0\n4 1.5", None),
         ("frame;offset_hz;ppm\n1;9;-300\n2;9;-1,5\n3;9;0\n4;9;1,5", "ppm"),
         ("sep=;\n;offset;kind\n;-300;S0\n;-1,5;NOE\n;0;\n;1,5;CEST\n;;", None),
+        ("kind,offset_ppm\nS0,-300\nNOE,-1.5\nwater,0\nCEST,1.5", "ppm"),
         ("n  offset (ppm)\n7  -300\n8  -1.5\n9  0\n10  1.5", "ppm"),
     ],
 )
@@ -138,3 +141,76 @@ def test_any_text_gives_finite_numbers_or_a_refusal(text):
         assert str(refusal).startswith("fuzz")
     else:
         assert len(values) and np.isfinite(values).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "offset_ppm,b1_ut,tsat_s,recovery_s,time_s\n-300,0,2,12,0\n3.5,1,2,3,30\n3.5,2.5,2,3,90",
+        "Time (min);B1 (µT);Tsat [ms];Trec / ms;Offset (ppm)\r\n"
+        "0;0;2000;12000;-300\r\n0,5;1;2000;3000;3,5\r\n1,5;2,5;2000;3000;3,5\r\n;;;;",
+        "frame\tppm\tB1rms\tSatTime(ms)\tRecovery time in s\tt (s)\n"
+        "1\t-300\t0\t2000\t12\t0\n2\t3.5\t1\t2000\t3\t30\n3\t3.5\t2.5\t2000\t3\t90",
+        "Offset,B1,Tsat,Trec,Time\nppm,µT,s,s,s\n-300,0,2,12,0\n3.5,1,2,3,30\n3.5,2.5,2,3,90",
+        "ppm,B1 (Hz),t_sat (s),TrecS,Time s\n-300,0,2,12,0\n3.5,42.5764,2,3,30\n3.5,106.441,2,3,90",
+        "ppm,SatPower(\ufffdT),tsat_s,rec_s,time_s\n-300,0,2,12,0\n3.5,1,2,3,30\n3.5,2.5,2,3,90",
+    ],
+)
+def test_tables_with_powers_and_times(text):
+    found = parse_offsets(text, "table")
+    assert (found.values.tolist(), found.unit) == ([-300, 3.5, 3.5], "ppm")
+    assert found.protocol == Protocol(tsat_s=2, recovery_s=3)
+    assert {name: column.tolist() for name, column in found.columns.items()} == {
+        "b1_ut": [0, 1, 2.5],
+        "recovery_s": [12, 3, 3],
+        "time_s": [0, 30, 90],
+    }
+
+
+def test_a_range_in_a_table_takes_its_row_s_power():
+    found = parse_offsets("ppm,b1_ut\n-300,\n-1:1:1,2\n-1:2:1,3", "table")
+    np.testing.assert_array_equal(found.columns["b1_ut"], [np.nan, 2, 2, 2, 3, 3])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ppm,Tsat\n1,5\n2,5", "unit of the column “Tsat”"),
+        ("ppm,power\n1,1\n2,2", "unit of the column “power”"),
+        ("ppm,B1\n1,85\n2,85", "unit of the column “B1”"),
+        ("ppm,B1 peak (uT)\n1,1\n2,2", "may be a power or a time"),
+        ("ppm,power (W)\n1,0.1\n2,0.2", "may be a power or a time"),
+        ("ppm,TR\n1,3000\n2,4000", "may be a power or a time"),
+        ("ppm,Leistung\n1,1\n2,1\n1,3\n2,3", "may be a power or a time"),
+        ("ppm,tsat_s\n1,2000\n2,2000", "saturation time of frame 1 cannot be 2000"),
+        ("ppm,b1_ut\n1,1\n2,high", "line 3: 'high'"),
+        ("ppm,b1_ut,B1 (Hz)\n1,1,43\n2,1,43", "several columns"),
+        ("offset_ppm,1,2,3\ntsat_s,2,2,4", "Transpose"),
+        ("x,b1_ut\n0,1\n1,1\n2,3", "none is named as the offsets"),
+    ],
+)
+def test_a_possible_power_or_time_is_never_dropped(text, cause):
+    with pytest.raises(CestError, match=cause):
+        parse_offsets(text, "table")
+
+
+def test_other_columns_are_named_as_unread():
+    found = parse_offsets("ppm,TR (ms),signal,repeat\n1,9,5,1\n2,9,6,1\n1,9,7,2\n2,9,8,2", "table")
+    assert found.source == "table (columns not read: “TR (ms)”, “signal”)"
+
+
+@pytest.mark.parametrize(("text", "unit"), [("-900:100:900 ppm", None), ("-4:1:4", "hz")])
+def test_a_unit_that_the_values_contradict_needs_an_override(text, unit):
+    with pytest.raises(CestError, match=r"look like.*\(override\)") as refusal:
+        to_ppm(read_offsets(text), unit=unit, mhz=100)
+    assert [answer.settings for answer in refusal.value.answers] == [{"override": "unit"}]
+    ppm, _ = to_ppm(read_offsets(text), unit=unit, mhz=100, trusted=True)
+    assert ppm.max() == (0.04 if unit else 900)
+
+
+def test_an_unclear_unit_offers_both():
+    offsets = read_offsets("-100:10:100")
+    with pytest.raises(CestError) as refusal:
+        to_ppm(offsets, unit=None, mhz=100)
+    answers = refusal.value.answers
+    assert [to_ppm(offsets, mhz=100, **answer.settings)[0].max() for answer in answers] == [100, 1]

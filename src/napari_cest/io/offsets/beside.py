@@ -2,18 +2,24 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
-from napari_cest.data.errors import CestError
+from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.io.offsets.checks import read_text
+from napari_cest.io.offsets.columns import is_fact
+from napari_cest.io.offsets.facts import s0_frames
 from napari_cest.io.offsets.read import read_offsets
-from napari_cest.io.offsets.sidecar import json_offsets
+from napari_cest.io.offsets.sidecar import read_sidecar
 from napari_cest.io.offsets.table import parse_table
+from napari_cest.io.offsets.text import counts_rows
 from napari_cest.io.offsets.units import plausible_unit, sampled_sizes
 
 _TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
@@ -41,44 +47,59 @@ def offsets_beside(path: Path, frame_count: int, *other_counts: int) -> OffsetLi
     counts = {frame_count, *other_counts}
     found = _read_lists(own, path, counts, own=True) or _read_lists(shared, path, counts, own=False)
     if not found and path.is_dir():
-        found = _sequences_around(around, path, counts)
+        _ask_about_sequences(around, path, counts)
     fitting = {file: offsets for file, offsets in found.items() if _fits(offsets, counts)}
     if not fitting and len(found) > 1:
-        listed = ", ".join(f"{file.name} has {len(found[file].values)}" for file in found)
+        listed = ", ".join(f"“{file.name}” has {len(found[file].values)}" for file in found)
         raise CestError(
-            f"{path.name} has {frame_count} frames, but no list beside it has as many offsets "
-            f"({listed}). Give the offsets."
+            f"“{path.name}” has {frame_count} frames, but no list beside it has as many offsets "
+            f"({listed}). Give the offsets (offsets)."
         )
     lists = sorted((fitting or found).values(), key=lambda offsets: offsets.unit != "ppm")
-    if not all(_agree(lists[0], other) for other in lists):
-        names = ", ".join(file.name for file in fitting)
+    if not all(_agree(first, second) for first, second in combinations(lists, 2)):
+        names = ", ".join(f"“{file.name}”" for file in fitting)
         raise CestError(
-            f"Several lists beside {path.name} could be its offsets, and they differ: {names}. "
-            "Give the right one (offsets)."
+            f"Several lists beside “{path.name}” could be its offsets, and they differ: {names}. "
+            "Give the right one (offsets).",
+            *_choices(fitting),
         )
-    return lists[0] if lists else None
+    return reduce(_filled, lists) if lists else None
 
 
-def _sequences_around(files: list[Path], scan: Path, counts: set[int]) -> dict[Path, OffsetList]:
-    """Pulseq files next to a DICOM folder. Only the count ties them to it, so they are a guess."""
+def _choices(files: Iterable[Path]) -> list[Answer]:
+    return [Answer(f"Use {file.name}", {"offsets": str(file)}) for file in files]
+
+
+def _filled(first: OffsetList, second: OffsetList) -> OffsetList:
+    """``first``, with what only ``second`` says of the same frames."""
+    protocol = first.protocol.filled_from(second.protocol)
+    return replace(first, protocol=protocol, columns=second.columns | first.columns)
+
+
+def _ask_about_sequences(files: list[Path], scan: Path, counts: set[int]) -> None:
+    """Refuse to guess at Pulseq files next to a DICOM folder: only the count ties them to it."""
     found: dict[Path, OffsetList] = {}
     for file in files:
         if file.suffix.lower() == ".seq":
             with suppress(CestError):
                 found |= _read_lists([file], scan, counts, own=False)
-    return {
-        file: replace(offsets, inferred=True)
-        for file, offsets in found.items()
-        if _fits(offsets, counts)
-    }
+    if fitting := [file for file, offsets in found.items() if _fits(offsets, counts)]:
+        names = " or ".join(f"“{file.name}”" for file in fitting)
+        raise CestError(
+            f"The header of “{scan.name}” gives no offsets. {names} has as many as it has frames, "
+            "but nothing shows that it was played. Give the right list (offsets).",
+            *_choices(fitting),
+        )
 
 
 def _is_plain_list(file: Path) -> bool:
-    """False for tables, such as exported spectra, whose offsets may have been sorted."""
+    """False for tables of results, such as exported spectra, whose offsets may have been sorted."""
     if file.stat().st_size > _MAX_LIST_BYTES:
         return False
-    rows = parse_table(read_text(file), file.name).rows
-    return len(rows) == 1 or max(map(len, rows)) == 1
+    table = parse_table(read_text(file), f"“{file.name}”")
+    fact_count = sum(map(is_fact, table.names))
+    others = max(map(len, table.rows)) - fact_count - (fact_count and counts_rows(table))
+    return len(table.rows) == 1 or others == 1
 
 
 def _stem(path: Path) -> str:
@@ -126,7 +147,7 @@ def _read_lists(
         try:
             if suffix in _TEXT_SUFFIXES and not named and not _is_plain_list(file):
                 continue
-            offsets = json_offsets(file) if suffix == ".json" else read_offsets(file)
+            offsets = read_sidecar(file)[1] if suffix == ".json" else read_offsets(file)
         except CestError as refusal:
             if named or (own and suffix in (".json", ".seq")):
                 refusals.append(refusal)
@@ -168,6 +189,12 @@ def _agree(first: OffsetList, second: OffsetList) -> bool:
     """Whether two lists are the same, but for rounding and for being in ppm and in Hz."""
     if first.values.shape != second.values.shape:
         return False
+    for name in ("b1_ut", "tsat_s", "recovery_s"):
+        facts = [item.columns.get(name, getattr(item.protocol, name)) for item in (first, second)]
+        stated = [np.asarray(fact, float) for fact in facts]  # None becomes NaN, which passes
+        differs = np.abs(stated[0] - stated[1]) > 0.02 * stated[0]
+        if (differs & ~s0_frames(first.values)).any():
+            return False
     one, other = first.values, second.values
     units = {offsets.unit or plausible_unit(offsets.values) for offsets in (first, second)}
     if units == {"ppm", "hz"} and one.any() and other.any():

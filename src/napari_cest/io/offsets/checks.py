@@ -22,6 +22,7 @@ _PROTOCOL_RANGES = {
     "duty_cycle": ("duty cycle", 0.001, 1, ""),
     "recovery_s": ("recovery time", 0, 1000, " s"),
 }
+_TIME_RANGE = ("time", -1e6, 1e6, " s")
 
 
 def read_text(path: Path, *, start_only: bool = False) -> str:
@@ -31,12 +32,12 @@ def read_text(path: Path, *, start_only: bool = False) -> str:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(limit + 1)
     except OSError as error:
-        raise CestError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise CestError(f"Cannot read “{path}”: {error.strerror}. Check the path.") from None
     if "\0" in text:
-        raise CestError(f"{path.name} is binary or UTF-16. Save it as UTF-8 text or CSV.")
+        raise CestError(f"“{path.name}” is binary or UTF-16. Save it as UTF-8 text or CSV.")
     if len(text) > limit and not start_only:
         raise CestError(
-            f"{path.name} is larger than the limit of {MAX_FILE_MB} MB. Choose the right file."
+            f"“{path.name}” is larger than the limit of {MAX_FILE_MB} MB. Choose the right file."
         )
     return text
 
@@ -69,8 +70,30 @@ def _in_range(name: str, value: Any) -> bool:
     if name == "pulse_shape":
         return value in get_args(PulseShape)
     _, low, high, _ = _PROTOCOL_RANGES[name]
-    is_number = isinstance(value, int | float | np.integer | np.floating)
-    return is_number and not isinstance(value, bool) and low <= value <= high
+    return _is_number(value) and low <= value <= high
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+
+
+def given_column(name: str, values: Any, count: int, source: str) -> np.ndarray:
+    """One fact for each of ``count`` frames, as a person gave it. NaN or ``None`` is unstated."""
+    label, low, high, unit = _PROTOCOL_RANGES.get(name, _TIME_RANGE)
+    if len(values) != count:
+        raise CestError(
+            f"{source} has {len(values)} values of {name} for {count} offsets. "
+            "Give one for each frame."
+        )
+    for frame, value in enumerate(values, start=1):
+        is_unstated = value is None or (isinstance(value, float) and np.isnan(value))
+        # An unsaturated frame has a B1 and a saturation time of 0.
+        if not (is_unstated or (_is_number(value) and (value == 0 or low <= value <= high))):
+            raise CestError(
+                f"{source}: the {label} of frame {frame} cannot be {value!r}. "
+                f"Give a number from {low:g} to {high:g}{unit}."
+            )
+    return np.array(values, float)
 
 
 def header_protocol(**values: Any) -> Protocol:

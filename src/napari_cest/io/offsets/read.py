@@ -11,7 +11,7 @@ from napari_cest.data.scan import OffsetList
 from napari_cest.io.offsets.bruker import method_offsets
 from napari_cest.io.offsets.checks import offset_array, read_text
 from napari_cest.io.offsets.pulseq import pulseq_offsets
-from napari_cest.io.offsets.sidecar import json_offsets
+from napari_cest.io.offsets.sidecar import read_sidecar
 from napari_cest.io.offsets.siemens import ini_offsets, pro_offsets
 from napari_cest.io.offsets.text import parse_offsets
 
@@ -37,7 +37,7 @@ def read_offsets(source: OffsetSource) -> OffsetList:
         if not (is_one_line and _LOOKS_LIKE_A_PATH.search(source)):
             return parse_offsets(source, "the typed list")
     if not exists:
-        raise CestError(f"The offsets file {source} does not exist. Check the path.")
+        raise CestError(f"The offsets file “{source}” does not exist. Check the path.")
     return _read_file(Path(name))
 
 
@@ -46,14 +46,14 @@ def _read_file(path: Path) -> OffsetList:
         method = path / "method" if path.is_dir() else path.with_name("method")
         if (offsets := method_offsets(method)) is None:
             raise CestError(
-                f"{path} holds no Bruker offsets under a known name. Give a file that lists them."
+                f"“{path}” holds no Bruker offsets under a known name. Give a file that lists them."
             )
         return offsets
     suffix = path.suffix.lower()
     if suffix == ".json":
-        if (offsets := json_offsets(path)) is None:
-            raise CestError(f"{path.name} holds no offsets. List them under offsets_ppm.")
+        if (offsets := read_sidecar(path)[1]) is None:
+            raise CestError(f"“{path.name}” holds no offsets. List them under offsets_ppm.")
         return offsets
     if suffix in _READERS:
         return _READERS[suffix](path)
-    return parse_offsets(read_text(path), path.name, file_stem=path.stem)
+    return parse_offsets(read_text(path), f"“{path.name}”", file_stem=path.stem)

@@ -1,8 +1,11 @@
-"""Offsets in a Siemens protocol (ASCCONV text), and in the INI file of WIP 816."""
+"""Offsets and saturation in a Siemens protocol (ASCCONV text), and in the INI file of WIP 816."""
 
+import os
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,30 +15,66 @@ from napari_cest.data.series import Protocol
 from napari_cest.io.offsets.checks import (
     MAX_OFFSETS,
     S0_PPM,
+    given_column,
     header_protocol,
     offset_array,
     read_text,
 )
+from napari_cest.io.offsets.facts import pulse_train, s0_frames, with_facts
 from napari_cest.io.offsets.table import NUMBER, parse_number
 
 
-@dataclass(frozen=True)
-class _DkfzLayout:
-    """Indices into ``alFree`` (sampling, measurements) and ``adFree`` (the others)."""
+class _DkfzLayout(NamedTuple):
+    """Indices into ``alFree``, and for the last two into ``adFree``."""
 
     sampling: int
     measurements: int | None
+    pulses: int
+    pulse_us: int
+    duty_percent: int
+    recovery_ms: int
+    s0_recovery_ms: int
     largest_ppm: int
     b1_ut: int
-    first_sign: int
 
 
-_DKFZ_REVISIONS = {1416: _DkfzLayout(8, 10, 1, 2, +1), 1583: _DkfzLayout(7, 9, 1, 2, +1)}
-_DKFZ_OLDER = _DkfzLayout(13, None, 6, 5, -1)
+# The revisions for which MITK has a field map. Fields move back and forth between them.
+_DKFZ_REVISIONS = {
+    **dict.fromkeys((1416, 1500), _DkfzLayout(8, 10, 11, 13, 14, 15, 16, 1, 2)),
+    **dict.fromkeys((1493, 1494), _DkfzLayout(6, 8, 9, 11, 12, 13, 14, 0, 1)),
+    **dict.fromkeys(
+        (1485, 1503, 1504, 1519, 1520, 1521, 1522, 1583),
+        _DkfzLayout(7, 9, 10, 12, 13, 14, 15, 1, 2),
+    ),
+}
+# The sequence before revisions were numbered, as CEST_EVAL reads it. Its shape is in alFree[2].
+_DKFZ_OLDER = _DkfzLayout(13, None, 8, 10, 11, 14, 15, 6, 5)
+_DKFZ_OLDER_SHAPES = {1: "gaussian", 3: "block"}
 _REGULAR, _ALTERNATING, _SINGLE = 1, 2, 4
 
-# The snapshot GRE: pulse count, pulse length (us) and gap (ms) in alFree, then B1 in adFree.
-_SNAPSHOT_FIELDS = {r"mpi04": (15, 16, 17, 4), r"gre_cest$": (4, 5, 6, 0)}
+
+class _SnapshotLayout(NamedTuple):
+    """Indices into ``alFree``, and for B1 into ``adFree``."""
+
+    pulses: int
+    pulse_us: int
+    pause_ms: int
+    recovery_ms: int
+    shape: int | None
+    b1_ut: int
+
+
+# The snapshot GRE, by the name of its sequence.
+_SNAPSHOT_LAYOUTS = {
+    r"mpi04": _SnapshotLayout(15, 16, 17, 18, 23, 4),
+    r"gre_cest$": _SnapshotLayout(4, 5, 6, 7, 12, 0),
+    r"wip816b": _SnapshotLayout(5, 6, 8, 9, None, 1),
+}
+_SNAPSHOT_SHAPES = {0: "gaussian", 2: "block"}
+
+# These sequences state a pulse's mean B1. The Gaussian's factor comes from three protocols that
+# are published both so and as the root mean square in an INI file: 1.18, 1.19 and 1.20.
+_RMS_OVER_MEAN: dict[str | None, float] = {"gaussian": 1.19, "block": 1.0}
 
 
 class _Ascconv:
@@ -64,80 +103,134 @@ class _Ascconv:
 def siemens_protocol(ascconv_text: str) -> Protocol:
     """The frequency, and the saturation where the sequence's layout is known."""
     ascconv = _Ascconv(ascconv_text)
-    known = {"mhz": ascconv.number("stxspec.asnucleusinfo[0].lfrequency") / 1e6}
-    for name, (count, length, gap, b1) in _SNAPSHOT_FIELDS.items():
-        if re.search(name, ascconv.sequence) and "CESTOffsets=" in ascconv.free_text:
-            pulses = ascconv.integer(count)
-            tsat_s = pulses * ascconv.integer(length) / 1e6
-            tsat_s += (pulses - 1) * ascconv.integer(gap) / 1e3
-            return header_protocol(
-                **known, b1_ut=ascconv.double(b1), tsat_s=tsat_s, pulse_count=pulses
-            )
-    if (layout := _DKFZ_REVISIONS.get(_revision(ascconv))) is not None:
-        known["b1_ut"] = ascconv.double(layout.b1_ut)
-    return header_protocol(**known)
+    mhz = ascconv.number("stxspec.asnucleusinfo[0].lfrequency") / 1e6
+    return header_protocol(mhz=mhz, **(_snapshot_train(ascconv) or _dkfz_train(ascconv)))
 
 
 def siemens_offsets(ascconv_text: str, frame_count: int) -> OffsetList | None:
     """The list that the protocol holds, or one generated from its fields, or ``None``."""
     ascconv = _Ascconv(ascconv_text)
-    if "CESTOffsets=" in ascconv.free_text:
-        offsets = _listed(ascconv)
-    elif "cest" in ascconv.sequence and not re.search("pulseq|mpi04|816", ascconv.sequence):
-        offsets = _dkfz(ascconv, frame_count) or _pairs(ascconv, frame_count)
-    else:
-        return None
+    if offsets := listed_offsets(ascconv.free_text, "the Siemens protocol (CESTOffsets)"):
+        offsets = replace(offsets, omits_s0=ascconv.volume_count == len(offsets.values) + 1)
+    elif layout := _dkfz_layout(ascconv):
+        offsets = _dkfz(ascconv, layout, frame_count)
+    elif _is_other_cest(ascconv):
+        offsets = _pairs(ascconv, frame_count)
     if offsets is None:
         return None
     return replace(offsets, protocol=siemens_protocol(ascconv_text))
 
 
-def pulseq_file_name(ascconv_text: str) -> str | None:
-    """The ``.seq`` file that the Pulseq-CEST hybrid sequence played."""
-    found = re.match(r"[^,]+\.seq(?=,|$)", _Ascconv(ascconv_text).free_text)
-    return PureWindowsPath(found[0]).name if found else None
-
-
-def _listed(ascconv: _Ascconv) -> OffsetList | None:
-    source = "the Siemens protocol (CESTOffsets)"
-    listed = re.search(r"CESTOffsets=l:(.*?)(?:d:|ENDCESTOffsets)", ascconv.free_text)
-    words = listed[1].strip("|").split("|") if listed else []
-    # A cut or foreign list must not keep the images from opening with a list given by hand.
-    if not words or not all(re.fullmatch(NUMBER, word) for word in words):
+def listed_offsets(free_text: str, source: str) -> OffsetList | None:
+    """The list in a protocol's free text, if it has one. One that is cut short is refused."""
+    if "CESTOffsets=" not in free_text:
         return None
-    values = offset_array([float(word) for word in words], source)
-    return OffsetList(values, "hz", source, omits_s0=ascconv.volume_count == len(values) + 1)
+    listed = re.search(r"CESTOffsets=l:(.*?)(?:d:|ENDCESTOffsets)", free_text)
+    words = listed[1].strip("|").split("|") if listed else [""]
+    if not all(re.fullmatch(NUMBER, word) for word in words):
+        raise CestError(
+            f"The offsets in {source} are cut short or illegible. Give the sequence's own list "
+            "(offsets)."
+        )
+    return OffsetList(offset_array([float(word) for word in words], source), "hz", source)
 
 
-def _revision(ascconv: _Ascconv) -> int:
-    found = re.search(r"cest.*_rev([0-9]{1,9})", ascconv.sequence)
-    return int(found[1]) if found else 0
+def free_text_of(ascconv_text: str) -> str:
+    """The text field in which a sequence keeps its list, or the name of its ``.seq`` file."""
+    return _Ascconv(ascconv_text).free_text
 
 
-def _dkfz(ascconv: _Ascconv, frame_count: int) -> OffsetList | None:
-    if not 3 <= frame_count <= MAX_OFFSETS:
-        return None
-    revision = _revision(ascconv)
-    if revision in _DKFZ_REVISIONS:
-        layouts = [_DKFZ_REVISIONS[revision]]
-    else:
-        layouts = list(_DKFZ_REVISIONS.values()) if revision else [_DKFZ_OLDER]
-    for layout in layouts:
-        # The count also tells which layout a revision in between uses.
-        if layout.measurements and ascconv.integer(layout.measurements) != frame_count:
-            continue
-        sampling, largest = ascconv.integer(layout.sampling), ascconv.double(layout.largest_ppm)
-        if sampling not in (_REGULAR, _ALTERNATING, _SINGLE) or not largest:
-            continue
-        values = np.linspace(-largest, largest, frame_count - 1).round(10)
-        if sampling == _ALTERNATING:
-            signs = layout.first_sign * (-1) ** np.arange(len(values))
-            values = np.sort(np.abs(values))[::-1] * signs
-        elif sampling == _SINGLE:
-            values[:] = largest
-        source = "the sampling fields of the Siemens protocol (DKFZ sequence)"
-        return OffsetList(np.r_[S0_PPM, values] + 0.0, "ppm", source, inferred=True)
+def sequence_settings(ascconv_text: str) -> dict[str, str]:
+    """The fields that decide the saturation. Series that agree in them played the same."""
+    names = ("swipmemblock.", "tsequencefilename", "lrepetitions")
+    fields = _Ascconv(ascconv_text).fields
+    return {name: value for name, value in fields.items() if name.startswith(names)}
+
+
+def played_sequence(free_text: str, folders: Iterable[Path]) -> Path | None:
+    """The ``.seq`` file that the Pulseq-CEST hybrid sequence played, if it is in ``folders``."""
+    if found := re.match(r"[^,]+\.seq(?=,|$)", free_text):
+        files = (folder / PureWindowsPath(found[0]).name for folder in folders)
+        return next(filter(os.path.isfile, files), None)
     return None
+
+
+def _snapshot_train(ascconv: _Ascconv) -> dict[str, Any]:
+    names = [name for name in _SNAPSHOT_LAYOUTS if re.search(name, ascconv.sequence)]
+    # Anyone may call a sequence gre_cest. Only its list shows that it is this one.
+    is_known = "CESTOffsets=" in ascconv.free_text or "mpi04" in ascconv.sequence
+    if not names or not is_known or "pulseq" in ascconv.sequence:
+        return {}
+    layout = _SNAPSHOT_LAYOUTS[names[0]]
+    if not ascconv.integer(layout.pulses):  # With no pulses stated, the amplitude is continuous.
+        return {"b1_ut": ascconv.double(layout.b1_ut)}
+    shape = _SNAPSHOT_SHAPES.get(int(ascconv.integer(layout.shape))) if layout.shape else None
+    train = pulse_train(
+        ascconv.integer(layout.pulses),
+        ascconv.integer(layout.pulse_us) / 1e6,
+        ascconv.integer(layout.pause_ms) / 1e3,
+        ascconv.double(layout.b1_ut) * _RMS_OVER_MEAN.get(shape, np.nan),
+    )
+    return train | {"pulse_shape": shape, "recovery_s": ascconv.integer(layout.recovery_ms) / 1e3}
+
+
+def _is_other_cest(ascconv: _Ascconv) -> bool:
+    """Whether it is a CEST sequence whose name does not tell its layout."""
+    is_named = re.search("pulseq|mpi?_?04|816|_rev[0-9]", ascconv.sequence)
+    return "cest" in ascconv.sequence and not is_named and "CESTOffsets=" not in ascconv.free_text
+
+
+def _dkfz_layout(ascconv: _Ascconv) -> _DkfzLayout | None:
+    if revision := re.search(r"cest.*_rev([0-9]{1,9})", ascconv.sequence):
+        return _DKFZ_REVISIONS.get(int(revision[1]))
+    # The older sequence has no mark, so each of its fields must hold what belongs there.
+    older = _DKFZ_OLDER
+    fits = (
+        1 <= ascconv.integer(2) <= 8
+        and 1 <= ascconv.integer(older.sampling) <= 4
+        and ascconv.integer(older.pulses) >= 1
+        and ascconv.integer(older.pulse_us) >= 1000
+        and 1 <= ascconv.integer(older.duty_percent) <= 100
+    )
+    return older if fits and _is_other_cest(ascconv) else None
+
+
+def _dkfz_train(ascconv: _Ascconv) -> dict[str, Any]:
+    if (layout := _dkfz_layout(ascconv)) is None:
+        return {}
+    count, mean_ut = ascconv.integer(layout.pulses), ascconv.double(layout.b1_ut)
+    if not count:  # With no pulses stated, the amplitude is continuous.
+        return {"b1_ut": mean_ut}
+    recovery = {"recovery_s": ascconv.integer(layout.recovery_ms) / 1e3}
+    is_older = layout is _DKFZ_OLDER
+    if not is_older and ascconv.integer(layout.pulses + 1) > 1:
+        return recovery  # blocks of several pulses, whose timing is not published
+    # Nor are the revisions' codes for the shape, without which the mean gives no rms.
+    shape = _DKFZ_OLDER_SHAPES.get(int(ascconv.integer(2))) if is_older else None
+    pulse_s = ascconv.integer(layout.pulse_us) / 1e6
+    pause_s = pulse_s * (100 / (ascconv.integer(layout.duty_percent) or np.nan) - 1)
+    train = pulse_train(count, pulse_s, pause_s, mean_ut * _RMS_OVER_MEAN.get(shape, np.nan))
+    return train | recovery | {"pulse_shape": shape}
+
+
+def _dkfz(ascconv: _Ascconv, layout: _DkfzLayout, frame_count: int) -> OffsetList | None:
+    planned = ascconv.integer(layout.measurements) if layout.measurements else frame_count
+    sampling, largest = ascconv.integer(layout.sampling), ascconv.double(layout.largest_ppm)
+    if planned != frame_count or not 3 <= frame_count <= MAX_OFFSETS:
+        return None
+    if sampling not in (_REGULAR, _ALTERNATING, _SINGLE) or not largest:
+        return None
+    values = np.linspace(-largest, largest, frame_count - 1).round(10)
+    if sampling == _ALTERNATING:
+        first_sign = -1 if layout is _DKFZ_OLDER else 1
+        values = np.sort(np.abs(values))[::-1] * first_sign * (-1) ** np.arange(len(values))
+    elif sampling == _SINGLE:
+        values[:] = largest
+    source = "the sampling fields of the Siemens protocol (DKFZ sequence)"
+    offsets = OffsetList(np.r_[S0_PPM, values] + 0.0, "ppm", source, inferred=True)
+    recovery_ms = np.full(frame_count, ascconv.integer(layout.recovery_ms))
+    recovery_ms[0] = ascconv.integer(layout.s0_recovery_ms)
+    return with_facts(offsets, {"recovery_s": recovery_ms / 1e3})
 
 
 def _pairs(ascconv: _Ascconv, frame_count: int) -> OffsetList | None:
@@ -152,35 +245,46 @@ def _pairs(ascconv: _Ascconv, frame_count: int) -> OffsetList | None:
 
 def pro_offsets(path: Path) -> OffsetList:
     """The offsets of an exported protocol."""
-    text = read_text(path)
-    offsets = siemens_offsets(text, int(_Ascconv(text).volume_count))
+    text, source = read_text(path), f"“{path.name}”"
+    try:
+        offsets = siemens_offsets(text, int(_Ascconv(text).volume_count))
+    except CestError as refusal:
+        raise refusal.about(source) from None
     if offsets is None:
         raise CestError(
-            f"{path.name} holds no complete list of offsets. "
+            f"{source} holds no complete list of offsets. "
             "Give the sequence's own list instead: its .INI, .seq or text file."
         )
-    return replace(offsets, source=path.name)
+    return replace(offsets, source=source)
 
 
 def ini_offsets(path: Path) -> OffsetList:
-    """The ``[Offsets]`` section: each entry is an offset in ppm, then B1 in µT."""
-    lines = (line.partition("#")[0].partition("=") for line in read_text(path).splitlines())
+    """The ``[Offsets]`` section: each entry is an offset in ppm, then the rms of B1 in µT."""
+    source = f"“{path.name}”"
+    lines = (re.split("[#;]", line)[0].partition("=") for line in read_text(path).splitlines())
     fields = {name.strip().lower(): value.split() for name, _, value in lines if value.strip()}
 
-    def number(name: str) -> float:
-        if name.lower() not in fields:
-            raise CestError(f"{path.name} lacks {name}. Use a complete copy of the file.")
-        return parse_number(fields[name.lower()][0], f"{path.name}, {name}")
+    def stated(name: str, position: int = 0) -> float:
+        words = fields.get(name.lower(), [])[position:]
+        return parse_number(words[0], f"{source}, {name}") if words else np.nan
 
-    total = min(max(number("TotalOffsets"), 0), MAX_OFFSETS + 1)
+    def required(name: str) -> float:
+        if name.lower() not in fields:
+            raise CestError(f"{source} lacks {name}. Use a complete copy of the file.")
+        return stated(name)
+
+    total = min(max(required("TotalOffsets"), 0), MAX_OFFSETS + 1)
     names = [f"Offset[{index}]" for index in range(int(total))]
-    values = offset_array([number(name) for name in names], path.name)
-    powers = {" ".join(fields[name.lower()][1:]) for name in names}
-    known = {}
-    if len(powers) == 1 and re.fullmatch(NUMBER, power := powers.pop()):
-        known["b1_ut"] = float(power)
-    if {"numberofpulses", "pulselength", "interpulsedelay"} <= fields.keys():
-        known["pulse_count"] = pulses = number("NumberOfPulses")
-        tsat_us = pulses * number("PulseLength") + (pulses - 1) * number("InterpulseDelay")
-        known["tsat_s"] = tsat_us / 1e6
-    return OffsetList(values, "ppm", path.name, header_protocol(**known))
+    values = offset_array([required(name) for name in names], source)
+    facts = pulse_train(
+        stated("NumberOfPulses"), stated("PulseLength") / 1e6, stated("InterpulseDelay") / 1e6
+    )
+    powers = [stated(name, 1) for name in names]
+    facts["b1_ut"] = given_column("b1_ut", powers, len(values), source)
+    facts["recovery_s"] = np.full(len(values), stated("RelaxationTime") / 1e6)
+    if "relaxationtimem0" in fields:
+        is_s0 = s0_frames(values)
+        facts["recovery_s"][is_s0] = np.nan  # Whether a later S0 waits as long is not published.
+        if is_s0[0]:
+            facts["recovery_s"][0] = stated("RelaxationTimeM0") / 1e6
+    return with_facts(OffsetList(values, "ppm", source), facts)

@@ -9,6 +9,7 @@ from napari_cest.io.offsets.checks import check_count
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 UNIT = re.compile(r"(?<![a-z])(ppm|k?hz)(?![a-z])", re.IGNORECASE)
+OFFSET_NAME = re.compile(r"offs|freq|ppm|(?<![a-z])hz|Δω", re.IGNORECASE)
 
 _NUMBER = re.compile(NUMBER)
 _PLAIN = str.maketrans(
@@ -25,6 +26,7 @@ _MISTYPED = re.compile(
     r"(?:[a-z]+ )?[-+\ufffd]\.?\d\S*|\d[\d.,oOl]*|#[A-Z/]+[!?0A]!?|(?i:[sm]0|nan|n/a|[-+]?inf)"
 )
 _IN_PARENTHESES = re.compile(r"\([0-9.]+(?:,[0-9]+)?\)")  # negative, to a spreadsheet
+_UNIT_CELL = re.compile(r"(?i)|ppm|k?hz|.?t|.?s|sec|min|a\.?u\.?|[-%1]")
 _TIGHT_COMMA = re.compile(r"[0-9],[0-9]")
 _MARKED = re.compile(r"[-+0-9:]*[0-9][.,][0-9]")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -44,6 +46,13 @@ class Table:
     titles: list[str]
     units: set[str]
 
+    def column(self, index: int) -> list[str]:
+        """The cells of a column, empty where a row ends before it."""
+        return [row[index] if index < len(row) else "" for row in self.rows]
+
+    def name(self, index: int) -> str:
+        return self.names[index] if index < len(self.names) else ""
+
 
 def parse_table(text: str, source: str) -> Table:
     # Spreadsheets save empty rows too, so this bound is loose; the offsets are counted later.
@@ -62,9 +71,25 @@ def parse_table(text: str, source: str) -> Table:
     names = _cells(header, delimiter, source) if width > 1 else [header]
     if delimiter == " " and len(names) != width:  # "offset (ppm)" is one name
         names = re.findall(r"\S+(?: [(\[]\S*)?", header)
+    if width > 1 and len(above) > 1:
+        names = _with_upper_row(names, _cells(above[-2], delimiter, source))
     names = [names[column] for column in used] if used[-1] < len(names) else []
     rows = [[row[column] for column in used if column < len(row)] for row in rows]
     return Table(_with_decimal_points(rows, source), list(data), names, comments + above, units)
+
+
+def _with_upper_row(names: list[str], upper: list[str]) -> list[str]:
+    """Join a heading of two rows, such as B1 above µT. A title has fewer cells than a heading."""
+    if len(upper) != len(names) or sum(map(bool, upper)) < 2:
+        return names
+    if not all(_UNIT_CELL.fullmatch(name.strip("()[]")) for name in names):
+        return names
+    pairs = zip(upper, names, strict=True)
+    return [name if _ends_in(name, unit) else f"{name} {unit}".strip() for name, unit in pairs]
+
+
+def _ends_in(name: str, unit: str) -> bool:
+    return re.findall(r"[^\W_]+", name)[-1:] == re.findall(r"[^\W_]+", unit)
 
 
 def parse_number(cell: str, place: str) -> float:
@@ -107,6 +132,22 @@ def _is_faulty_row(line: str) -> bool:
     return bool(_MISTYPED.fullmatch(first.strip(_PUNCTUATION)) and all(map(_is_numeric, others)))
 
 
+def _is_named_row(line: str) -> bool:
+    """Whether it is like "cortex, 0.9, 0.1, 0.8": some words, then several numbers."""
+    cells = re.split(r"[,;\s]+", line.strip(_PUNCTUATION))
+    return len(cells) > 2 and all(map(_is_numeric, cells[-2:]))
+
+
+def _is_labelled_row(line: str, header: str) -> bool:
+    """Whether it is like "amide, 3.5" below "kind, offset": a number under the offsets' name."""
+    delimiter = max(",;\t", key=header.count)
+    names, cells = header.split(delimiter), line.split(delimiter)
+    if len(names) != len(cells) or any(map(_is_numeric, names)):
+        return False
+    pairs = zip(names[1:], cells[1:], strict=True)
+    return any(OFFSET_NAME.search(name) and _is_numeric(cell) for name, cell in pairs)
+
+
 def _split_off_header(lines: dict[int, str], source: str) -> tuple[list[str], dict[int, str]]:
     above: list[str] = []
     for number, line in lines.items():
@@ -114,9 +155,15 @@ def _split_off_header(lines: dict[int, str], source: str) -> tuple[list[str], di
         label = re.match(r"[^\W\d][^0-9,;\t=:]{0,80}?[ ,;\t=:\"[(]{1,80}(?=[-+.0-9])", stripped)
         rest = stripped[label.end() :] if label else ""
         is_last = number == next(reversed(lines))
-        if (
-            label and is_last and not _is_faulty_row(stripped) and _is_numeric(rest)
-        ):  # "offsets_ppm = [1 2 3]"
+        if above and _is_labelled_row(line, above[-1]):
+            return above, {later: text for later, text in lines.items() if later >= number}
+        if is_last and above and _is_named_row(line) and _is_named_row(above[-1]):
+            raise CestError(
+                f"{source}: its lists run along the rows. Transpose the table, so that the "
+                "offsets stand in one column, headed offset_ppm or offset_hz."
+            )
+        # As in "offsets_ppm = [1 2 3]".
+        if label and is_last and not _is_faulty_row(stripped) and _is_numeric(rest):
             quote = '"' * label[0].endswith('"') if rest.count('"') else ""
             return [*above, label[0]], {
                 number: quote + rest + '"' * ((quote + rest).count('"') % 2)

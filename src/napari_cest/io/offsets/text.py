@@ -2,29 +2,72 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.io.offsets.checks import check_count, offset_array
-from napari_cest.io.offsets.table import UNIT, Table, parse_number, parse_table
+from napari_cest.io.offsets.columns import (
+    has_numbers,
+    is_counter,
+    is_fact,
+    labels_conditions,
+    may_be_fact,
+    read_facts,
+    unknown_column,
+)
+from napari_cest.io.offsets.facts import with_facts
+from napari_cest.io.offsets.table import OFFSET_NAME, UNIT, Table, parse_number, parse_table
 
-OFFSET_NAME = re.compile(r"offs|freq|ppm|(?<![a-z])hz|Δω", re.IGNORECASE)
-_COUNTER_NAME = re.compile(r"(frame|index|image|volume|n[or]?)(?![a-z])", re.IGNORECASE)
+# Other things in ppm or Hz: a field shift, a concentration, a power, "MTRasym at 3.5 ppm".
+_NOT_OFFSETS = re.compile(r"(?i)b0|b1|[wω]1|conc|mhz|[0-9] ?(ppm|hz)")
+_NAMES_IN_SOURCE = 4
 
 
 def parse_offsets(text: str, source: str, *, file_stem: str = "") -> OffsetList:
+    """The offsets in ``text``, with the powers and times that stand beside them in a table."""
     table = parse_table(text, source)
     column = _offset_column(table, source)
     values: list[float] = []
-    for number, row in zip(table.line_numbers, table.rows, strict=True):
+    row_of_frame: list[int] = []
+    rows = table.rows if column is None else [[cell] for cell in table.column(column)]
+    for index, (number, row) in enumerate(zip(table.line_numbers, rows, strict=True)):
         place = f"{source}, line {number}" if file_stem else source
-        for cell in row if column is None else [cell_at(row, column)]:
-            for word in re.split(r"[\s;]+", cell) if len(table.rows) == 1 else [cell]:
+        for cell in row:
+            for word in re.split(r"[\s;]+", cell) if len(rows) == 1 else [cell]:
                 values += _expand(word, place)
                 check_count(len(values), source)
-    return labelled_list(values, table, column, source, file_stem)
+        row_of_frame += [index] * (len(values) - len(row_of_frame))
+    offsets = labelled_list(values, table, column, source, file_stem)
+    if column is None or max(map(len, table.rows)) == 1:
+        return offsets
+    facts = read_facts(table, source)
+    offsets = with_facts(offsets, {name: fact[row_of_frame] for name, fact in facts.items()})
+    if unread := _unread_columns(table, column, source):
+        names = ", ".join(f"“{name}”" for name in unread[:_NAMES_IN_SOURCE])
+        more = ", ..." if len(unread) > _NAMES_IN_SOURCE else ""
+        return replace(offsets, source=f"{offsets.source} (columns not read: {names}{more})")
+    return offsets
+
+
+def _unread_columns(table: Table, offset_column: int, source: str) -> list[str]:
+    """The names of the further columns of numbers. One that may vary the saturation is refused."""
+    unread = []
+    read = [offset_column, *offset_columns(table)]
+    for column in range(counts_rows(table), max(map(len, table.rows))):
+        name = table.name(column)
+        if column in read or is_fact(name) or is_counter(name):
+            continue
+        is_numeric = has_numbers(table, column)
+        varies = len(set(table.column(column)) - {""}) > 1
+        is_suspect = may_be_fact(name) or (is_numeric and not name)
+        if (varies and is_suspect) or labels_conditions(table, column, offset_column):
+            raise unknown_column(table, column, source)
+        if is_numeric or is_suspect:
+            unread.append(name or str(column + 1))
+    return unread
 
 
 def labelled_list(
@@ -42,27 +85,32 @@ def labelled_list(
 
 
 def unit_in_name(name: str) -> OffsetUnit | None:
-    return _one_unit(_unit_words([name]), name)
-
-
-def cell_at(row: list[str], column: int) -> str:
-    return row[column] if column < len(row) else ""
+    return _one_unit(_unit_words([name]), f"“{name}”")
 
 
 def counts_rows(table: Table) -> bool:
     """Whether the first column only numbers the rows."""
-    first = [cell_at(row, 0) for row in table.rows]
+    first = table.column(0)
     return any(first == [str(start + row) for row in range(len(first))] for start in (0, 1))
+
+
+def offset_columns(table: Table) -> list[int]:
+    """The columns whose names say that they hold offsets."""
+    return [
+        column
+        for column, name in enumerate(table.names)
+        if OFFSET_NAME.search(name) and not (_NOT_OFFSETS.search(name) or is_fact(name))
+    ]
 
 
 def _named_column(table: Table, source: str) -> int | None:
     """The column whose name says that it holds offsets; of ppm and Hz, the one in ppm."""
-    columns = [column for column, name in enumerate(table.names) if OFFSET_NAME.search(name)]
-    in_ppm = [column for column in columns if "ppm" in table.names[column].lower()]
-    with_unit = [column for column in columns if UNIT.search(table.names[column])]
-    best = in_ppm or with_unit or columns
+    named = offset_columns(table)
+    in_ppm = [column for column in named if "ppm" in table.names[column].lower()]
+    with_unit = [column for column in named if UNIT.search(table.names[column])]
+    best = in_ppm or with_unit or named
     if len(best) > 1:
-        names = ", ".join(table.names[column] for column in best[:5])
+        names = ", ".join(f"“{table.names[column]}”" for column in best[:5])
         raise CestError(f"{source}: several columns may hold the offsets ({names}). Keep one.")
     return best[0] if best else None
 
@@ -71,17 +119,18 @@ def _offset_column(table: Table, source: str) -> int | None:
     """The column that holds the offsets, or ``None`` where they run along the rows."""
     widths = [len(row) for row in table.rows]
     if max(widths) == 1:
-        if counts_rows(table) and any(map(_COUNTER_NAME.match, table.names)):
+        if counts_rows(table) and any(map(is_counter, table.names)):
             raise CestError(f"{source} only numbers the frames. Fill in a column of offsets.")
         return 0
     has_ranges = any(":" in cell for row in table.rows for cell in row)
-    if len(widths) == 1 or (has_ranges and not table.names):
+    has_facts = any(map(is_fact, table.names))
+    if (len(widths) == 1 and not has_facts) or (has_ranges and not table.names):
         return None
     if (column := _named_column(table, source)) is not None:
         return column
     if min(widths[:-1]) > 2 and widths[-1] < widths[0] and not table.names:
         return None  # one long row, wrapped
-    if max(widths) == 2 and len(widths) > 2 and counts_rows(table):
+    if max(widths) == 2 and len(widths) > 2 and counts_rows(table) and not has_facts:
         return 1
     line = table.line_numbers[widths.index(max(widths))]
     raise CestError(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_cest.data.errors import CestError
+from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.data.series import Note
 
@@ -39,16 +39,21 @@ def times_in_seconds(times: np.ndarray) -> tuple[np.ndarray, str]:
 
 
 def to_ppm(
-    offsets: OffsetList, *, unit: str | None, mhz: float | None
+    offsets: OffsetList, *, unit: str | None, mhz: float | None, trusted: bool = False
 ) -> tuple[np.ndarray, list[Note]]:
-    """The offsets in ppm, and what was inferred on the way. ``unit`` is the user's word."""
+    """The offsets in ppm, and what was inferred on the way.
+
+    ``unit`` is the user's word. A stated unit that the values contradict is refused, unless it
+    is ``trusted``.
+    """
     given = unit.lower() if unit else None
     if given not in (None, *_LABELS):
         raise CestError(f"The unit of offsets cannot be {unit!r}. Give ppm or hz.")
     if given and offsets.unit and given != offsets.unit:
         raise CestError(
             f"The offsets from {offsets.source} are in {_LABELS[offsets.unit]}, but the unit "
-            f"given is {_LABELS[given]}. Leave the unit out, or correct the list."
+            f"given is {_LABELS[given]}. Leave the unit out, or correct the list (unit).",
+            Answer(f"Read them as {_LABELS[offsets.unit]}", {"unit": None}),
         )
     values, plausible = offsets.values, plausible_unit(offsets.values)
     span = f"{values.min():g} to {values.max():g}"
@@ -56,7 +61,8 @@ def to_ppm(
     if taken is None:
         raise CestError(
             f"The offsets from {offsets.source} ({span}) could be in ppm or in Hz. "
-            "Give their unit (unit: ppm or hz)."
+            "Give their unit (unit: ppm or hz).",
+            *(Answer(f"They are in {label}", {"unit": key}) for key, label in _LABELS.items()),
         )
     notes = []
     if not (offsets.unit or given):
@@ -64,8 +70,16 @@ def to_ppm(
             Note(f"The offsets state no unit; {span} is plausible only as {_LABELS[taken]}.")
         )
     elif plausible and plausible != taken:
-        text = f"The offsets ({span}) are said to be {_LABELS[taken]} but look like"
-        notes.append(Note(f"{text} {_LABELS[plausible]}. Check the unit.", warning=True))
+        text = (
+            f"The offsets from {offsets.source} ({span}) are said to be {_LABELS[taken]} "
+            f"but look like {_LABELS[plausible]}."
+        )
+        if not trusted:
+            raise CestError(
+                f"{text} Correct the unit, or use them as stated (override).",
+                Answer("Use them as stated", {"override": "unit"}),
+            )
+        notes.append(Note(f"{text} They are used as stated."))
     if taken == "ppm":
         return values, notes
     if mhz is None:
@@ -73,4 +87,5 @@ def to_ppm(
             f"The offsets from {offsets.source} are in Hz, {span}, and no header states the "
             "field. Give the scanner frequency (mhz)."
         )
-    return values / mhz, [*notes, Note(f"Offsets were converted from Hz at {mhz:.7g} MHz.")]
+    notes.append(Note(f"Offsets were converted from Hz at {mhz:.7g} MHz."))
+    return (values / mhz).round(10), notes

@@ -1,0 +1,130 @@
+"""The columns beside the offsets in a table: each frame's power and times."""
+
+import re
+
+import numpy as np
+
+from napari_cest.data.errors import CestError
+from napari_cest.data.series import MHZ_PER_TESLA
+from napari_cest.io.offsets.checks import given_column
+from napari_cest.io.offsets.table import NUMBER, Table, parse_number
+
+_COUNTER_NAME = (
+    r"(frame|index|image|volume|dynamic|n[or]?|rep(eat|etition)?)( ?(n[or]|number|index))?"
+)
+_MISSING = ("", "-", "nan", "na", "n/a", "#n/a")
+
+# A fact's name without its unit, spaces and punctuation.
+_FACT_NAMES = {
+    "b1_ut": r"(sat(uration)?|rf)?(b1|power|pow|pwr)(sat|rms|cwpe|amp(litude)?|power)*"
+    r"|(sat(uration)?|rf)amp(litude)?",
+    "tsat_s": r"tsat|sat(uration)?(t|time|dur(ation)?|length)",
+    "recovery_s": r"t?rec(overy)?(time|delay)?",
+    "time_s": r"t|(acq(uisition)?|elapsed|frame)?time(stamp)?",
+}
+_MICROTESLA = {"ut": 1, "microtesla": 1, "nt": 1e-3, "hz": 1 / MHZ_PER_TESLA}
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "milliseconds"), 1e-3),
+    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
+    "us": 1e-6,
+}
+_LARGEST_BARE_UT = 20  # A larger B1 without a unit may well be in Hz.
+_POWER_OR_TIME = re.compile(
+    r"b1|pow|pwr|ampl|sat|time|dur|delay|recov|puls|duty|flip|angle|minute|second"
+    r"|\b(t[rpds]|trec|dc|fa|[wω]1|[un]t|[mu]s|sec|min|db|deg)\b|. [sw]$"
+)
+
+
+def is_counter(name: str) -> bool:
+    """Whether a column is headed as the number of a frame or a repeat."""
+    return bool(re.fullmatch(_COUNTER_NAME, _plain(name)))
+
+
+def is_fact(name: str) -> bool:
+    """Whether a column is headed as a power or a time that is read."""
+    return _fact_of(name) is not None
+
+
+def may_be_fact(name: str) -> bool:
+    """Whether a column's name speaks of a power or a time. "2 µT" names a spectrum instead."""
+    plain = _plain(name)
+    return bool(_POWER_OR_TIME.search(plain)) and not re.search(r"(?<![bwωt])[0-9]", plain)
+
+
+def read_facts(table: Table, source: str) -> dict[str, np.ndarray]:
+    """The columns that are headed as powers and times, in µT and s, with a value for each row."""
+    facts = {}
+    for column, name in enumerate(table.names):
+        if (found := _fact_of(name)) is None:
+            continue
+        fact, unit = found
+        if fact in facts:
+            raise CestError(f"{source}: several columns may hold {fact}. Keep one.")
+        values = column_values(table, column, source)
+        if np.isnan(values).all():
+            continue
+        if fact == "b1_ut" and not unit and "b1" in name.lower():
+            unit = "ut" if np.nanmax(values) <= _LARGEST_BARE_UT else ""
+        scale = (_MICROTESLA if fact == "b1_ut" else _SECONDS).get(unit)
+        if scale is None:
+            example = "b1_ut or B1 (Hz)" if fact == "b1_ut" else f"{fact} or {fact[:-1]}ms"
+            raise CestError(
+                f"{source}: the unit of the column “{name}” is not clear. Head it like {example}."
+            )
+        scaled = (values.clip(-1e15, 1e15) * scale).round(9).tolist()
+        facts[fact] = given_column(fact, scaled, len(values), source)
+    return facts
+
+
+def column_values(table: Table, column: int, source: str) -> np.ndarray:
+    """The numbers of a column, and NaN for its empty cells."""
+    return np.array(
+        [
+            np.nan if cell.lower() in _MISSING else parse_number(cell, f"{source}, line {number}")
+            for number, cell in zip(table.line_numbers, table.column(column), strict=True)
+        ]
+    )
+
+
+def has_numbers(table: Table, column: int) -> bool:
+    """False for a column of remarks."""
+    return any(re.fullmatch(NUMBER, cell) for cell in table.column(column))
+
+
+def labels_conditions(table: Table, column: int, offset_column: int) -> bool:
+    """Whether the offsets come again and again, each time with another label in ``column``."""
+    labels, offsets = table.column(column), table.column(offset_column)
+    if 2 * len(set(labels)) > len(labels) or is_counter(table.name(column)):
+        return False
+    return len(set(zip(labels, offsets, strict=True))) >= 1.5 * len(set(offsets))
+
+
+def unknown_column(table: Table, column: int, source: str) -> CestError:
+    """The refusal of a column that changes between frames, and may be part of the saturation."""
+    return CestError(
+        f"{source}: the column “{table.name(column) or column + 1}” changes from frame to frame, "
+        "and may be a power or a time. Head it b1_ut (the root mean square), tsat_s, recovery_s "
+        "or time_s, or else remove it."
+    )
+
+
+def _plain(name: str) -> str:
+    """Lower-case words. Excel's µ is no UTF-8, and arrives as the replacement character."""
+    name = re.sub("[µμ\ufffd]", "u", name.lower()).replace("₁", "1")
+    return " ".join(re.findall(r"[^\W_]+|%", name))
+
+
+def _fact_of(name: str) -> tuple[str, str] | None:
+    """The fact that a column's name stands for, and its unit, which may be empty."""
+    words = [word for word in _plain(name).split() if word != "in"]
+    joined = "".join(words)
+    if joined in ("ut", "microtesla"):
+        return "b1_ut", joined
+    for fact, pattern in _FACT_NAMES.items():
+        units = "|".join(_MICROTESLA if fact == "b1_ut" else _SECONDS)
+        found = re.fullmatch(f"(?:{pattern})(?P<unit>{units})?", joined)
+        # A bare t needs its unit apart: TS and Tmin mean other things.
+        if found and not (joined.removesuffix(found["unit"] or "") == "t" and len(words) == 1):
+            return fact, found["unit"] or ""
+    return None
