@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from napari_cest.cli.console import print_notes, progress_bar
-from napari_cest.cli.flags import RECIPE_GROUPS, Switch, listed, with_flags
+from napari_cest.cli.flags import RECIPE_GROUPS, Switch, with_flags
 from napari_cest.pipeline import recipe as sections
 from napari_cest.pipeline.simulation_options import SimulationOptions
 from napari_cest.pipeline.training_options import TrainingOptions
@@ -29,13 +29,14 @@ def run(
     figures: str = "png,svg,pdf",
     formats: str = "none",
     overwrite: Switch = False,
+    keep_paths: Switch = False,
     **options: Any,
 ) -> None:
     """
     Parameters
     ----------
     source
-        The CEST series: a file or folder. Default: the recipe's.
+        The CEST series: a file or folder, or a folder of results. Default: the recipe's.
     out
         The folder for the results.
     recipe
@@ -46,6 +47,8 @@ def run(
         Write the maps also as mat or dicom.
     overwrite
         Also replace drawn ROIs, and files that no export wrote. Inputs are never replaced.
+    keep_paths
+        Name the inputs' files and folders in the results. They may hold patients' names.
     """
     from napari_cest.report.run import run as run_scan
 
@@ -54,14 +57,15 @@ def run(
             source,
             out=out,
             recipe=recipe,
-            figures=listed(figures),
-            formats=listed(formats),
+            figures=figures,
+            formats=formats,
             overwrite=overwrite,
+            keep_paths=keep_paths,
             progress=progress,
             **options,
         )
     for title, step in result.analysis.steps.items():
-        print(f"{title}: {step.summary}")
+        print(f"{title}: {result.analysis.headlines[title]}")
         print_notes(step.notes)
     print(f"Regions: {', '.join(spectrum.roi for spectrum in result.regions.spectra)}")
     print_notes(result.regions.notes)
@@ -91,10 +95,11 @@ def info(
         size = " × ".join(map(str, scan["shape"]))
         print(f"{scan['source']}\n  {scan['role'] or 'no role'}: {scan['reason']}")
         print(f"  {scan['description']}; frames: {scan['frame_count']}; voxels: {size}")
-    notes = found.pop("notes", ())
+    notes, sources = found.pop("notes", ()), found.pop("sources", {})
     for key, value in found.items():
         items = value if isinstance(value, list) else ["unknown" if value is None else value]
-        print(f"{key}: {', '.join(f'{i:.6g}' if isinstance(i, float) else str(i) for i in items)}")
+        text = ", ".join(f"{item:.6g}" if isinstance(item, float) else str(item) for item in items)
+        print(f"{key}: {text}", *([f"(from {sources[key]})"] if key in sources else []))
     print(*notes, sep="\n")
 
 

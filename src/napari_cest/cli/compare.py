@@ -21,6 +21,7 @@ def compare(
     methods: str | None = None,
     recipe: Path | None = None,
     overwrite: Switch = False,
+    keep_paths: Switch = False,
     **options: Any,
 ) -> None:
     """
@@ -37,6 +38,8 @@ def compare(
         Saved settings; other options override them.
     overwrite
         Also replace files that were edited, or that no comparison wrote.
+    keep_paths
+        Name the inputs' files and folders in the results. They may hold patients' names.
     """
     from napari_cest.pipeline.compare.table import cautions
     from napari_cest.report.compare import compare as compare_scan
@@ -49,6 +52,7 @@ def compare(
             methods=methods,
             recipe=recipe,
             overwrite=overwrite,
+            keep_paths=keep_paths,
             progress=progress,
             **options,
         )

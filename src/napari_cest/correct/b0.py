@@ -17,7 +17,6 @@ _SELF_REACH_PPM = 2.05
 _SELF_SEARCHED_PPM = 4.05
 _DOUBTFUL_PPM = 0.1
 _LARGEST_TYPICAL_PPM = 2.0
-_LARGEST_PPM = 20.0  # beyond it, a fill value
 _SHALLOWEST_DIP = 0.1
 _CHECKED_VOXELS = 1000
 
@@ -76,14 +75,14 @@ def b0_from_spectra(series: CestSeries, *, progress: Progress = no_progress) -> 
     if reason := why_no_water_dip(series.offsets_ppm):
         raise CestError(f"Self-correction is impossible: {reason}. Give a B0 map, or choose none.")
     offsets, spectra = series.offsets_ppm, series.spectra()
-    centres, unexplained = _water_centres(offsets, spectra, progress)
+    centres, unexplained = water_centres(offsets, spectra, progress)
     if np.isnan(centres).all():
         raise CestError("No spectrum has a water dip near 0 ppm. Check the offsets and their unit.")
     # Sidebands finer than the sampling leave little asymmetry, but make the even and the odd
     # offsets disagree.
     some = np.flatnonzero(np.isfinite(centres))
     some = some[:: 1 + len(some) // _CHECKED_VOXELS]
-    even, odd = (_water_centres(offsets[i::2], spectra[i::2, some], no_progress)[0] for i in (0, 1))
+    even, odd = (water_centres(offsets[i::2], spectra[i::2, some])[0] for i in (0, 1))
     doubt_ppm = np.percentile(np.hypot(unexplained[some], np.nan_to_num(even - odd) / 2), 90)
     text = (
         f"B0 comes from the spectra themselves and is uncertain by about ±{doubt_ppm:.2f} ppm; "
@@ -91,26 +90,6 @@ def b0_from_spectra(series: CestSeries, *, progress: Progress = no_progress) -> 
     )
     note = Note(text, warning=bool(doubt_ppm > _DOUBTFUL_PPM))
     return b0_map(series.unmask(centres), "the spectra's own symmetry", note)
-
-
-def b0_from_values(
-    values: np.ndarray, series: CestSeries, *, unit: Literal["ppm", "hz"] = "ppm"
-) -> Map:
-    """A measured map on the series' grid, positive where water appears at a positive offset."""
-    if unit == "hz":
-        if series.protocol.mhz is None:
-            raise CestError("A B0 map in Hz needs the scanner frequency. Give it (mhz).")
-        values = values / series.protocol.mhz
-    values = np.where(series.inside & np.isfinite(values), values, np.nan)
-    if np.isnan(values).all():
-        raise CestError("The B0 map has no value inside the mask. Check the file.")
-    if (typical := np.nanmedian(np.abs(values))) > _LARGEST_TYPICAL_PPM:
-        raise CestError(
-            f"The B0 map's typical shift would be {typical:.3g} ppm. If the map is in Hz, say so "
-            "(b0_map_unit)."
-        )
-    values[np.abs(values) > _LARGEST_PPM] = np.nan
-    return b0_map(values, "the given map", Note(f"Read the B0 map as {unit.replace('h', 'H')}."))
 
 
 def correct_b0(series: CestSeries, b0: Map, *, progress: Progress = no_progress) -> CestSeries:
@@ -123,22 +102,10 @@ def correct_b0(series: CestSeries, b0: Map, *, progress: Progress = no_progress)
     return series.replace(values=series.unmask(shifted))
 
 
-def remaining_shift_ppm(series: CestSeries, b0: Map | None) -> float | None:
-    """The typical distance of the water dip from 0 once ``b0`` is applied, if it was sampled."""
-    if why_no_water_dip(series.offsets_ppm):
-        return None
-    voxels = np.flatnonzero(series.inside)
-    voxels = voxels[:: 1 + len(voxels) // _CHECKED_VOXELS]
-    spectra = series.values.reshape(len(series.values), -1)[:, voxels]
-    left, _ = _water_centres(series.offsets_ppm, spectra, no_progress)
-    if b0 is not None:
-        left = left - b0.values.ravel()[voxels]
-    return None if np.isnan(left).all() else float(np.nanmedian(np.abs(left)))
-
-
-def _water_centres(
-    offsets_ppm: np.ndarray, spectra: np.ndarray, progress: Progress
+def water_centres(
+    offsets_ppm: np.ndarray, spectra: np.ndarray, progress: Progress = no_progress
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Each spectrum's water dip and its doubt, in ppm."""
     near = np.abs(offsets_ppm) <= _SELF_SEARCHED_PPM
     centres, doubts = symmetry_centres(
         offsets_ppm[near], spectra[near], reach_ppm=_SELF_REACH_PPM, progress=progress

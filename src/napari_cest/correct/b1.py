@@ -8,17 +8,25 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.series import CestSeries, Map, Note
 
 _PLAUSIBLE = 0.3, 2.0
+_TYPICAL = 0.45, 1.6  # of a map's median; beyond, it holds flip angles or µT
 
 
-def relative_b1_from_values(values: np.ndarray, mask: np.ndarray) -> Map:
-    """A relative B1 map, given as a fraction or in percent of the nominal B1."""
+def relative_b1_from_values(values: np.ndarray, mask: np.ndarray, *, unit: str = "") -> Map:
+    """A relative B1 map, given as a fraction or in percent of the nominal B1.
+
+    ``unit`` is what the file states. A map in µT or degrees does not say what was nominal.
+    """
+    if unit.lower() not in ("", "1", "%", "percent", "arbitrary", "a.u.", "fraction", "relative"):
+        raise CestError(
+            f"The B1 map is in {unit}. Divide it by its nominal value, and give the fraction."
+        )
     values = np.where(mask & np.isfinite(values) & (values > 0), values, np.nan).astype(np.float32)
     if np.isnan(values).all():
         raise CestError("The B1 map has no positive value inside the mask. Check the file.")
     median = float(np.nanmedian(values))
-    for unit, scale in (("a fraction", 1), ("percent", 100)):
-        if _PLAUSIBLE[0] < median / scale < _PLAUSIBLE[1]:
-            note = Note(f"Read the B1 map as {unit} of the nominal B1 (median {median:.3g}).")
+    for name, scale in (("a fraction", 1), ("percent", 100)):
+        if _TYPICAL[0] < median / scale < _TYPICAL[1]:
+            note = Note(f"Read the B1 map as {name} of the nominal B1 (median {median:.3g}).")
             return Map(values / scale, "Relative B1", "", "as given", (note,))
     raise CestError(
         f"The B1 map's median in the mask is {median:.3g}. Give B1 relative to its nominal "

@@ -8,7 +8,9 @@ _DARKEST_OBJECT = 0.3  # an image with no darker voxels than this has no backgro
 _SPECK_FRACTION = 0.005  # of the largest piece
 _FILL_VALUE_RATIO = 1000  # voxels so much brighter than all others hold no signal's scale
 _LOWEST_MEAN_Z = 0.1
-_ROUGHEST_Z = 0.2
+_TISSUE_NOISE = 0.05, 0.2  # in Z: less is always tissue, and more never
+_BEND_PER_SD = 0.6745 * 6**0.5  # the median size of white noise's second difference
+_MEAN_PER_SD = 0.8
 
 
 def signal_mask(frames: np.ndarray) -> np.ndarray:
@@ -35,11 +37,20 @@ def signal_mask(frames: np.ndarray) -> np.ndarray:
 
 
 def spectrum_mask(z: np.ndarray) -> np.ndarray:
-    """The voxels of ``z``, sorted by offset, that hold a spectrum and not a ratio of noise."""
+    """The voxels of ``z``, sorted by offset, that hold a spectrum and not a ratio of noise.
+
+    Ghosts give air a dip too, but its spectra are far rougher than those of the best tissue.
+    """
     z = np.nan_to_num(z, posinf=0, neginf=0)
     mask = z.mean(axis=0) > _LOWEST_MEAN_Z
-    if len(z) >= 12:  # with fewer, a clean spectrum is rough too
-        mask[mask] = np.median(np.abs(np.diff(z[:, mask], axis=0)), axis=0) < _ROUGHEST_Z
+    if not mask.any() or len(z) < 3:
+        return _without_specks(mask)
+    roughness = np.median(np.abs(np.diff(z[:, mask], 2, axis=0)), axis=0) / _BEND_PER_SD
+    if len(z) < 12:  # a clean spectrum is then rough too, but it is like its neighbours
+        unlike = np.abs(z - ndimage.median_filter(z, (1, 1, 3, 3)))[:, mask]
+        roughness = np.minimum(roughness, unlike.mean(axis=0) / _MEAN_PER_SD)
+    limit = np.clip(np.percentile(roughness, 5) / _SIGNAL_FRACTION, *_TISSUE_NOISE)
+    mask[mask] = roughness < limit
     return _without_specks(mask)
 
 

@@ -1,18 +1,20 @@
 """From raw frames to Z-spectra: find S0, follow its drift, divide, sort and average repeats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from napari_cest.correct.mask import signal_mask, spectrum_mask
-from napari_cest.data.errors import CestError
+from napari_cest.correct.reference import check_gain, far_frames, is_normalized, is_of_order_one
+from napari_cest.data.acquisition import CONDITIONS, Acquisition, choose_condition
+from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.frames import name_frames, parse_frames
+from napari_cest.data.geometry import Geometry
+from napari_cest.data.options import words
 from napari_cest.data.series import CestSeries, Note
 
-_ALWAYS_S0_PPM = 150.0
-_POSSIBLY_S0_PPM = 45.0
-_ISOLATED = 0.4  # such an offset is S0 only if the next nearer one is below this share of it
 _UNSTEADY = 1.05
 _DRIFT_SMOOTHING_VOXELS = 4.0
 _SAME_OFFSET_DECIMALS = 4
@@ -42,31 +44,94 @@ class Normalization:
 
 
 def normalize(
-    series: CestSeries, *, s0_frames: str | None = None, skip_frames: str = "", drift: bool = True
+    series: CestSeries,
+    *,
+    s0_frames: str | None = None,
+    skip_frames: str = "",
+    drift: bool = True,
+    s0_gain: float | None = None,
+    override: str | None = None,
 ) -> CestSeries:
     """Z = S/S0, with ascending offsets and NaN outside the mask. Never divides twice.
 
     Parameters
     ----------
+    series
+        The frames. Where they differ in saturation, its protocol must say which to take.
     s0_frames
         Frames counted from 1, like ``"1-2, 51"``, or ``"none"``. Default: found by offset.
     skip_frames
         Frames to leave out.
     drift
-        Interpolate S0 in acquisition order; otherwise average it.
+        Interpolate S0 in time; otherwise average it.
+    s0_gain
+        The receiver gain of a separate S0 over that of the frames.
+    override
+        With ``"s0"``, a separate S0 is used even if its gain seems to differ.
+
+    Returns
+    -------
+    CestSeries
+        The Z-spectra.
     """
     if series.normalized:
         return series
-    return normalization(series, s0_frames=s0_frames, skip_frames=skip_frames, drift=drift).series
+    return normalization(
+        series,
+        s0_frames=s0_frames,
+        skip_frames=skip_frames,
+        drift=drift,
+        s0_gain=s0_gain,
+        trust_s0="s0" in words(override),
+    ).series
 
 
-@np.errstate(over="ignore")  # by an S0 near zero; such values become NaN
-def normalization(
-    series: CestSeries, *, s0_frames: str | None = None, skip_frames: str = "", drift: bool = True
-) -> Normalization:
+def normalization(series: CestSeries, **options: Any) -> Normalization:
     """``normalize``, with its working shown."""
-    count, offsets = len(series.values), series.offsets_ppm
-    skipped = parse_frames(skip_frames, count)
+    if not series.names:
+        return _of_image(series, **options)
+    one_voxel, parts = Geometry.unoriented((1, 1, 1)), []
+    for index, name in enumerate(series.names):
+        column = np.s_[..., index : index + 1]
+        alone = series.replace(
+            values=series.values[column],
+            s0=None if series.s0 is None else series.s0[column],
+            geometry=one_voxel,
+            mask=np.ones(one_voxel.shape, bool),
+        )
+        try:
+            parts.append(_of_image(alone, **options))
+        except CestError as refusal:
+            raise refusal.about(f"The column “{name}”") from None
+    return _side_by_side(series, parts)
+
+
+def _side_by_side(table: CestSeries, parts: list[Normalization]) -> Normalization:
+    """The columns of a table, each normalised by itself, as one series again."""
+    offsets_ppm = np.unique(np.concatenate([part.series.offsets_ppm for part in parts]))
+    values = np.full((len(offsets_ppm), *table.geometry.shape), np.nan, np.float32)
+    for index, part in enumerate(parts):
+        rows = np.searchsorted(offsets_ppm, part.series.offsets_ppm)
+        values[rows, 0, 0, index] = part.series.values.ravel()
+    values[:, ~table.inside] = np.nan
+    notes = tuple(dict.fromkeys(note for part in parts for note in part.series.notes))
+    z = replace(
+        table,
+        values=values,
+        offsets_ppm=offsets_ppm,
+        mask=table.inside,
+        s0=None,
+        normalized=True,
+        notes=notes,
+    )
+    return replace(parts[0], series=z, sample=np.hstack([part.sample for part in parts]))
+
+
+def _roles(
+    series: CestSeries, s0_frames: str | None, skipped: list[int], *, normalized: bool
+) -> tuple[list[int], list[int], list[int], list[Note]]:
+    """The S0 frames, the saturated ones by ascending offset, and those that are left out."""
+    count, offsets, acquisition = len(series.values), series.offsets_ppm, _acquisition(series)
     notes = [Note(f"Left out {name_frames(skipped)}, as asked.")] if skipped else []
     # At water, a frame of zeros may be true.
     away = (frame for frame in range(count) if abs(offsets[frame]) > 1 and frame not in skipped)
@@ -75,29 +140,79 @@ def normalization(
     if dropped:
         notes.append(Note(f"Left out {name_frames(dropped)}: blank.", warning=True))
         skipped = sorted(skipped + dropped)
-    looks_normalized = series.s0 is None and _looks_normalized(series.values)
     if s0_frames is None:
-        has_reference = series.s0 is not None or looks_normalized
-        references = far_frames(offsets, surely=has_reference)
+        unsaturated = np.flatnonzero(acquisition.unsaturated).tolist() if acquisition else []
+        has_reference = series.s0 is not None or normalized or bool(unsaturated)
+        references = sorted({*far_frames(offsets, surely=has_reference), *unsaturated})
     else:
         references = [] if s0_frames.strip().lower() == "none" else parse_frames(s0_frames, count)
-    if series.s0 is None and not looks_normalized and references and {*references} <= {*dropped}:
+    if series.s0 is None and not normalized and references and {*references} <= {*dropped}:
         raise CestError(
             f"S0 is blank ({name_frames(references)}). Give the reference image (s0), or name "
             "other S0 frames (s0_frames)."
         )
     references = [frame for frame in references if frame not in skipped]
-    data = [frame for frame in np.argsort(offsets) if frame not in {*references, *skipped}]
+    data = [frame for frame in np.argsort(offsets).tolist() if frame not in {*references, *skipped}]
+    if acquisition:
+        is_chosen = acquisition.under(series.protocol)
+        data = [frame for frame in data if is_chosen[frame]]
+        for name in CONDITIONS:
+            if len(choices := acquisition.levels(name, data)) > 1:
+                raise choose_condition(name, choices)
+        if others := sorted(set(range(count)) - {*references, *skipped, *data}):
+            notes.append(Note(f"Left out {name_frames(others)}, of another saturation."))
+            skipped = sorted(skipped + others)
     if len(data) < 2:
         raise CestError(
             "Fewer than two saturated frames are left. Check the offsets and S0 frames."
         )
+    return references, data, skipped, notes
+
+
+def _acquisition(series: CestSeries) -> Acquisition | None:
+    """That of the series, unless a script has since given it other frames."""
+    acquisition = series.acquisition
+    fits = acquisition is not None and len(acquisition.offsets_ppm) == len(series.values)
+    return acquisition if fits else None
+
+
+@np.errstate(over="ignore")  # by an S0 near zero; such values become NaN
+def _of_image(
+    series: CestSeries,
+    *,
+    s0_frames: str | None = None,
+    skip_frames: str = "",
+    drift: bool = True,
+    s0_gain: float | None = None,
+    trust_s0: bool = False,
+) -> Normalization:
+    count, offsets = len(series.values), series.offsets_ppm
+    without_s0 = series.s0 is None and (s0_frames or "").strip().lower() == "none"
+    normalized = is_of_order_one(series.values) if without_s0 else is_normalized(series)
+    if series.s0 is not None and is_of_order_one(series.s0):
+        normalized = False  # both were scaled alike
+    shown_s0 = series.s0 if normalized else None
+    if shown_s0 is not None:
+        text = "The data are already normalised, so the S0 that came with them only shows anatomy."
+        series = series.replace(Note(text, unused="S0"), s0=None)
+    elif series.s0 is not None and s0_gain:
+        series = series.replace(Note(f"Divided S0 by {s0_gain:g}."), s0=series.s0 / s0_gain)
+    elif s0_gain:
+        text = "A gain was given for a separate S0, but there is none."
+        series = series.replace(Note(text, unused="S0 gain"))
+    references, data, skipped, notes = _roles(
+        series, s0_frames, parse_frames(skip_frames, count), normalized=normalized
+    )
     came_normalized = series.s0 is None and not references
-    if came_normalized and not looks_normalized:
+    if came_normalized and not normalized:
+        is_small = is_of_order_one(series.values)
         raise CestError(
-            "The frames hold raw intensities, but none is far enough from water to be S0 "
-            f"(the farthest is at {np.abs(offsets).max():g} ppm). Give the reference image (s0), "
-            "or name the S0 frames (s0_frames)."
+            f"The frames hold raw intensities{' that were scaled to about 1' * is_small}, but "
+            f"none is far enough from water to be S0 (the farthest is at {np.abs(offsets).max():g} "
+            "ppm). Give the reference image (s0), or name the S0 frames (s0_frames)."
+            + " If they are normalised after all, name none."
+            * is_small,
+            *([Answer("They are already normalised", {"s0_frames": "none"})] if is_small else []),
         )
 
     s0_images = series.values[references] if series.s0 is None else series.s0
@@ -128,6 +243,11 @@ def normalization(
             reference = "one S0 per frame" if paired else "separate S0"
             z /= s0 if paired else s0.mean(axis=0)
             notes.append(Note(f"Divided by the given reference ({reference})."))
+            if not trust_s0:
+                some = np.ma.masked_invalid(z[:, :: 1 + z.shape[1] // _SAMPLE_VOXELS])
+                median_z = np.ma.median(some, axis=1).filled(np.nan)
+                median_z[skipped] = np.nan
+                check_gain(series, s0_images[-len(s0) :], median_z, s0_gain or 1.0)
             if references:
                 notes.append(Note(f"Left out {name_frames(references)}, far off resonance."))
 
@@ -136,12 +256,13 @@ def normalization(
     if len(unique_ppm) < len(data):
         notes.append(Note(f"Averaged {len(data)} frames into {len(unique_ppm)} offsets."))
     sample = z[:, :: 1 + z.shape[1] // _SAMPLE_VOXELS].copy()
+    background = shown_s0 if s0 is None else s0_images[-len(s0) :]
     result = series.replace(
         *mask_notes,
         *notes,
         values=series.unmask(spectra),
         offsets_ppm=unique_ppm,
-        s0=None if s0 is None else _mean_image(s0_images[-len(s0) :]),
+        s0=None if background is None else _mean_image(background),
         normalized=True,
     )
     s0_share = (len(data) / len(unique_ppm) / s0_count) ** 0.5
@@ -150,26 +271,6 @@ def normalization(
 
 def _mean_image(images: np.ndarray) -> np.ndarray:
     return images.mean(axis=0, keepdims=True, dtype=np.float32)
-
-
-def _looks_normalized(frames: np.ndarray) -> bool:
-    """Whether the frames are of order 1, allowing for a background of divided noise."""
-    image = np.nan_to_num(frames[:: max(1, len(frames) // 8)], posinf=0, neginf=0).mean(axis=0)
-    if not (image > 0).any():
-        return False
-    typical, high = np.percentile(image[image > 0], [75, 99])
-    return bool(typical < 2 and 0.2 < high < 15)
-
-
-def far_frames(offsets_ppm: np.ndarray, *, surely: bool) -> list[int]:
-    """Frames far enough off to be S0. Near 100 ppm, only those that stand apart from the rest."""
-    distance = np.abs(offsets_ppm)
-    far = distance >= _ALWAYS_S0_PPM
-    if not (far.any() or surely) and distance.max() >= _POSSIBLY_S0_PPM:
-        outermost = distance > 0.99 * distance.max()
-        if distance[~outermost].max(initial=0) < _ISOLATED * distance.max():
-            far = outermost
-    return np.flatnonzero(far).tolist()
 
 
 def _with_mask(
@@ -223,12 +324,21 @@ def _divide_by_drifting_s0(
         sigma = (0, 0, _DRIFT_SMOOTHING_VOXELS, _DRIFT_SMOOTHING_VOXELS)
         smooth = ndimage.gaussian_filter(series.unmask(np.vstack([mean_s0, anchors]), 0), sigma)
         gains = smooth[1:, series.inside] / smooth[0, series.inside]
-        anchor_times = [times[group].mean() for group in groups]
-        positions = np.interp(range(len(z)), anchor_times, range(len(groups)))
+        clock = _clock(series)
+        anchor_times = [clock[times[group]].mean() for group in groups]
+        positions = np.interp(clock, anchor_times, range(len(groups)))
         for frame, position in zip(z, positions.tolist(), strict=True):
             before = min(int(position), len(groups) - 2)
             frame /= gains[before] + (position - before) * (gains[before + 1] - gains[before])
     return float(np.ptp(anchors.mean(axis=1)) / mean_s0.mean())
+
+
+def _clock(series: CestSeries) -> np.ndarray:
+    """Each frame's time if the files state it, and otherwise its place in the order."""
+    acquisition = _acquisition(series)
+    if acquisition and (np.diff(acquisition.time_s) > 0).all():
+        return acquisition.time_s
+    return np.arange(len(series.values))
 
 
 def _average_repeats(offsets_ppm: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -25,5 +25,15 @@ class CestError(ValueError):
         return CestError(f"{subject}: {self}", *self.answers)
 
 
+class Doubt(CestError):
+    """A refusal that a user who knows better can override, by the name of its ``check``."""
+
+    def __init__(self, message: str, *answers: Answer, check: str = "", anyway: str = "") -> None:
+        if check:
+            message += f" If all is as it should be, say so (override: {check})."
+            answers += (Answer(anyway or "It is right as it is", {"override": check}),)
+        super().__init__(message, *answers)
+
+
 class Cancelled(Exception):
     """Raised by a progress callback to stop the work that called it."""

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import permutations
+from itertools import permutations, product
 from typing import Self
 
 import numpy as np
 
+SAME_PLACE_VOXELS = 0.01  # headers round their positions
 # Radiological display: for each slice normal (R, A or S), the world axis and direction
 # of slices, rows and columns.
 _UPRIGHT = {
@@ -34,12 +35,22 @@ class Geometry:
         False where the file held no position: the affine then gives voxel sizes only.
     file_axes
         The file's axis behind each of (slice, y, x). Exports restore that order.
+    second_affine
+        Where a file holds two transforms that disagree, the one that is not used.
+    disputed_axes
+        Converters disagree about the axes of this format, so an image that was made from
+        the scan may state other ones.
+    sides_swapped
+        The header has left and right the wrong way round. Only their labels change.
     """
 
     shape: tuple[int, int, int]
     affine: np.ndarray
     oriented: bool = True
     file_axes: tuple[int, int, int] = (2, 1, 0)
+    second_affine: np.ndarray | None = None
+    disputed_axes: bool = False
+    sides_swapped: bool = False
 
     @classmethod
     def unoriented(
@@ -61,6 +72,12 @@ class Geometry:
         slices, rows, columns = self.shape
         shape = slices, rows * factor, columns * factor
         return replace(self, shape=shape, affine=self.affine @ shrink)
+
+    def is_same_grid(self, other: Self, *, within: float = SAME_PLACE_VOXELS) -> bool:
+        """Whether each voxel lies where ``other`` has the voxel of the same index."""
+        corners = np.array(list(product(*((-0.5, size - 0.5) for size in other.shape), [1.0]))).T
+        moved = np.linalg.solve(self.affine, other.affine @ corners) - corners
+        return self.shape == other.shape and bool(np.abs(moved).max() < within)
 
     @property
     def file_affine(self) -> np.ndarray:
@@ -102,7 +119,9 @@ class Geometry:
         """The anatomical directions at the left and right of an upright image, if known."""
         if not self.oriented:
             return None
-        return ("A", "P") if self._world_axes[0] == 0 else ("R", "L")
+        if self._world_axes[0] == 0:
+            return "A", "P"
+        return ("L", "R") if self.sides_swapped else ("R", "L")
 
     @cached_property
     def _world_axes(self) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """Options are declared once; forms, flags and validation derive from the declaration."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
@@ -24,6 +25,12 @@ def declared(field: FieldInfo, key: Literal["unit", "file"]) -> str:
     """What ``option`` was told of a field."""
     extra = field.json_schema_extra
     return str(extra[key]) if isinstance(extra, dict) else ""
+
+
+def words(text: str | None) -> list[str]:
+    """The names in ``a, b c = d``, in lower case and each once: ``a``, ``b`` and ``c=d``."""
+    joined = re.sub(r"\s*=\s*", "=", text or "")
+    return list(dict.fromkeys(re.findall(r"[^\s,;]+", joined.lower())))
 
 
 class Options(BaseModel):

@@ -11,6 +11,11 @@ from napari_cest.data.series import Note, Protocol
 OffsetUnit = Literal["ppm", "hz"]
 Quantity = Literal["b0", "b1", "t1"]
 """What a caller wants of a file that may hold several kinds of image."""
+OWN_SCALE = Note(
+    "Philips's private scale slope is absent: the values compare only within this series.",
+    warning=True,
+)
+"""Among a scan's notes, it rules out an S0 from another series, unless its gain is given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,8 @@ class OffsetList:
         The source is known to leave out a leading S0 frame.
     inferred
         The list was generated from protocol fields, so a user should confirm it.
+    shared
+        The list only lies in the scan's folder, so it may be another scan's.
     columns
         What varies from frame to frame, beside ``values``: any of ``b1_ut``, ``tsat_s``,
         ``recovery_s`` and ``time_s``. NaN where a frame's value is not stated.
@@ -41,6 +48,7 @@ class OffsetList:
     omits_s0: bool = False
     inferred: bool = False
     columns: dict[str, np.ndarray] = field(default_factory=dict)
+    shared: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +69,8 @@ class Scan:
 
     It holds no patient identifiers. ``unit`` is the one that the file states for its values,
     or empty. ``s0`` are reference images that the file holds apart from the frames.
-    ``time_s`` is each frame's time after the first. A table of spectra is a row of voxels that
+    ``time_s`` is each frame's time after the first, and ``b1_ut`` its power where series of
+    several powers were joined. A table of spectra is a row of voxels that
     are no neighbours, and has the ``names`` of its columns.
     """
 
@@ -74,4 +83,5 @@ class Scan:
     notes: tuple[Note, ...] = ()
     s0: np.ndarray | None = None
     time_s: np.ndarray | None = None
+    b1_ut: np.ndarray | None = None
     names: tuple[str, ...] = ()

@@ -1,17 +1,16 @@
 """A CEST series, and the maps made from it."""
 
 import math
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
+from napari_cest.data.acquisition import MHZ_PER_TESLA, Acquisition, Protocol, PulseShape  # noqa: F401 TEMP
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import run_in_chunks
 
-MHZ_PER_TESLA = 42.5764
-PulseShape = Literal["gaussian", "sinc-gaussian", "block", "spin-lock"]
 _VALUES_PER_CHUNK = 2**21
 
 
@@ -26,42 +25,6 @@ class Note:
     text: str
     warning: bool = False
     unused: str = ""
-
-
-@dataclass(frozen=True)
-class Protocol:
-    """The scanner's frequency and one kind of saturation; ``None`` where nothing says.
-
-    Attributes
-    ----------
-    mhz
-        The proton frequency.
-    b1_ut
-        The root mean square of B1 over the whole saturation, pauses included.
-    tsat_s
-        The length of the whole saturation, pauses included.
-    pulse_count, duty_cycle, pulse_shape
-        The pulse train. The duty cycle is a pulse's length over that of a pulse and a pause.
-    recovery_s
-        The time from a readout to the next saturation.
-    """
-
-    mhz: float | None = None
-    b1_ut: float | None = None
-    tsat_s: float | None = None
-    pulse_count: int | None = None
-    duty_cycle: float | None = None
-    pulse_shape: PulseShape | None = None
-    recovery_s: float | None = None
-
-    @property
-    def field_t(self) -> float | None:
-        return None if self.mhz is None else self.mhz / MHZ_PER_TESLA
-
-    def filled_from(self, other: Self) -> Self:
-        """This protocol, with its gaps taken from ``other``."""
-        gaps = [item.name for item in fields(self) if getattr(self, item.name) is None]
-        return replace(self, **{name: getattr(other, name) for name in gaps})
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +47,11 @@ class CestSeries:
         series. After it, the one mean S0 image, or ``None`` if the data came normalised.
     notes
         What each step so far inferred.
+    acquisition
+        The frames as they were acquired, also once they are Z-spectra. Where it holds several
+        saturations, ``protocol`` says which one the Z-spectra are made of.
+    names
+        Of the spectra of a table. Its voxels are no neighbours, and never affect each other.
     """
 
     values: np.ndarray
@@ -94,6 +62,8 @@ class CestSeries:
     s0: np.ndarray | None = None
     normalized: bool = False
     notes: tuple[Note, ...] = ()
+    acquisition: Acquisition | None = None
+    names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.values.shape != (len(self.offsets_ppm), *self.geometry.shape):

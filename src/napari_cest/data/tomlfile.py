@@ -10,25 +10,25 @@ _MAX_BYTES = 2**22
 
 
 def read_versioned_toml(path: Path, *, kind: str, version: int) -> dict[str, Any]:
-    """The file's settings. One typed by hand may leave out ``format_version``."""
+    """The settings of a file of up to ``version``. One typed by hand need not state its own."""
     try:
         if path.stat().st_size > _MAX_BYTES:
-            raise CestError(f"{path} is larger than the limit of 4 MB. Choose the right {kind}.")
+            raise CestError(f"“{path}” is larger than the limit of 4 MB. Choose the right {kind}.")
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except CestError:
         raise
     except OSError as error:
-        raise CestError(f"{path}: {error.strerror}. Check the path of the {kind}.") from None
+        raise CestError(f"“{path}”: {error.strerror}. Check the path of the {kind}.") from None
     except ValueError as error:
         raise CestError(
-            f"{path} is not a {kind} in UTF-8 TOML: {error}. Correct it, and write paths with /."
+            f"“{path}” is not a {kind} in UTF-8 TOML: {error}. Correct it, and write paths with /."
         ) from None
     if not settings:
-        raise CestError(f"{path} holds no settings. Choose another {kind}, or save it again.")
+        raise CestError(f"“{path}” holds no settings. Choose another {kind}, or save it again.")
     found = settings.pop("format_version", version)
-    if str(found) != str(version):
+    if str(found) not in map(str, range(1, version + 1)):
         raise CestError(
-            f"{path} is a {kind} of format {found!r}, and this release reads format {version}. "
+            f"“{path}” is a {kind} of format {found!r}, and this release reads up to {version}. "
             "Update napari-cest."
         )
     return settings

@@ -6,9 +6,9 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.denoisers.spectra import Spectra
+from napari_cest.quantify.choice import candidate_models
 from napari_cest.quantify.contrasts import rex_maps
 from napari_cest.quantify.lorentzian import LorentzianFit, fit_lorentzian
-from napari_cest.quantify.pools import choose_model
 
 _POOLS = {"apt_mtrrex": "amide", "noe_mtrrex": "noe"}
 
@@ -19,15 +19,18 @@ def match_map_ranges(spectra: Spectra, reference: np.ndarray, percentile: float)
     A range runs from ``percentile`` to 100 less that, in the MTRRex maps of ``spectra`` and of
     ``reference``. Changing the spectra, not the maps, keeps all later results consistent.
     """
-    model, reason = choose_model(spectra.offsets_ppm, spectra.protocol.field_t)
-    if model is None:
-        raise CestError(f"Range normalisation needs APT and NOE maps. {reason} Turn it off.")
+    models = candidate_models(spectra.offsets_ppm, spectra.protocol.field_t)
+    if not models:
+        raise CestError(
+            "Range normalisation needs APT and NOE maps, which these offsets cannot determine. "
+            "Turn it off."
+        )
 
     def fit(values: np.ndarray) -> LorentzianFit:
         row = values[:, None, None]
         grid = Geometry.unoriented((1, 1, values.shape[1]))
         series = CestSeries(row, spectra.offsets_ppm, grid, spectra.protocol, normalized=True)
-        return fit_lorentzian(series, model)
+        return fit_lorentzian(series, models[0], keep_misfits=True)
 
     own = fit(spectra.values)
     own_maps, wanted_maps = rex_maps(own), rex_maps(fit(reference))
@@ -47,7 +50,7 @@ def match_map_ranges(spectra: Spectra, reference: np.ndarray, percentile: float)
         share = line[peak] / (own.predict(spectra.offsets_ppm)[:, usable] + line)[peak]
         spectra.values[:, usable] -= line * (target / (rex + share * (target - rex)) - 1)
     return Note(
-        f"The amide and NOE lines were scaled so that the {model.name} MTRRex maps span the range "
-        "that Median PCA gives. Their values are no longer the measured ones.",
+        f"The amide and NOE lines were scaled so that the {models[0].name} MTRRex maps span the "
+        "range that Median PCA gives. Their values are no longer the measured ones.",
         warning=True,
     )

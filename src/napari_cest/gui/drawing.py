@@ -11,8 +11,8 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import Note
 from napari_cest.gui.session import Session
+from napari_cest.io.door import read_labels
 from napari_cest.io.nifti_export import write_nifti
-from napari_cest.io.resample import read_labels
 
 
 class Drawing(QObject):

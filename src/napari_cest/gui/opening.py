@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtWidgets import QWidget
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.series import Note
 from napari_cest.gui.forms import choose_path
 from napari_cest.gui.jobs import Job
 from napari_cest.gui.sample import sample_inputs, simulated_inputs
 from napari_cest.gui.session import Session
 from napari_cest.gui.workspace import Workspace
-from napari_cest.pipeline.recipe_file import combine, read_recipe
+from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.recipe_file import combine, results_recipe
 
 if TYPE_CHECKING:
     from napari_cest.gui.study.dock import StudyDock
@@ -50,6 +52,9 @@ class Opener:
                 self._on_error(CestError(f"Open {Path(wholes[0]).name} by itself."))
             else:
                 self._guarded(self._open_whole)(wholes[0])
+            return
+        if len(paths) == 1 and results_recipe(paths[0]):
+            self._open_recipe(paths[0], None, {})
             return
         recipes = [path for path in paths if path.lower().endswith(".toml")]
         others = [path for path in paths if path not in recipes]
@@ -147,18 +152,27 @@ class Opener:
     def _open_as_study(self, folder: Path) -> None:
         self.open_study().open_folder(folder)
 
+    def _open_recipe(self, cest: str | None, path: str | None, inputs: dict[str, Any]) -> None:
+        """Open a scan with a recipe, the recipe's own scan, or a folder of results."""
+        session, current = self._session, self._session.recipe
+
+        def opened(found: tuple[Recipe, tuple[Note, ...]]) -> None:
+            recipe, notes = found
+            if not recipe.cest:
+                raise CestError("This recipe names no scan. Open the scan first, then the recipe.")
+            if cest and cest == current.cest:  # the open scan keeps its own images
+                own = (name for name in current.own_to_scan() if not getattr(recipe, name))
+                recipe = recipe.replace(**{name: getattr(current, name) for name in own})
+            session.open_recipe(recipe, *notes)
+
+        # Finding the inputs by their checksums takes reading them.
+        self._start(lambda job: combine(cest, path, inputs), opened)
+
     def _use(self, offsets: dict[str, str], recipe_path: str | None, slots: dict[str, Any]) -> None:
         session, inputs = self._session, {**offsets, **slots}
         cest = inputs.pop("cest", None)
         if recipe_path:
-            saved = read_recipe(recipe_path)
-            if not (cest := cest or session.recipe.cest or saved.cest):
-                raise CestError("This recipe names no scan. Open the scan first, then the recipe.")
-            recipe, notes = combine(cest, saved, inputs)
-            if cest == session.recipe.cest:  # the open scan keeps its own images
-                own = (name for name in session.recipe.own_to_scan() if not getattr(recipe, name))
-                recipe = recipe.replace(**{name: getattr(session.recipe, name) for name in own})
-            session.open_recipe(recipe, *notes)
+            self._open_recipe(cest or session.recipe.cest, recipe_path, inputs)
         elif cest:
             session.open_scan(cest, **inputs)
         elif not session.recipe.cest:

@@ -230,7 +230,7 @@ def _geometry(header: Dataset, folder: Path) -> Geometry:
         )
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
         raise ValueError("its orientation or voxel size is invalid")
-    return Geometry(shape, (_LPS_TO_RAS @ affine)[:, [2, 1, 0, 3]])
+    return Geometry(shape, (_LPS_TO_RAS @ affine)[:, [2, 1, 0, 3]], disputed_axes=True)
 
 
 def _relaxation(folder: Path, frame_count: int) -> RelaxationSeries | None:

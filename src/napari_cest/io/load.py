@@ -1,24 +1,26 @@
 """Join images, offsets, reference images and a mask into a series."""
 
-import math
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from napari_cest.data.errors import CestError
+from napari_cest.data.acquisition import Protocol, PulseShape
+from napari_cest.data.errors import CestError, Doubt
 from napari_cest.data.frames import format_frames, parse_frames
 from napari_cest.data.geometry import Geometry
+from napari_cest.data.options import words
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.scan import OffsetList, Scan
-from napari_cest.data.series import CestSeries, Note, Protocol
+from napari_cest.data.scan import OWN_SCALE, OffsetList, Scan
+from napari_cest.data.series import CestSeries, Note
+from napari_cest.io.door import Door, door_to
 from napari_cest.io.folders import format_of
 from napari_cest.io.offsets.beside import offsets_beside
-from napari_cest.io.offsets.checks import S0_PPM, given_protocol
+from napari_cest.io.offsets.checks import given_protocol
 from napari_cest.io.offsets.read import OffsetSource, read_offsets
-from napari_cest.io.offsets.units import to_ppm
-from napari_cest.io.resample import read_map, read_mask, resample
 from napari_cest.io.scans import read_scan, split_source
+from napari_cest.io.statements import Frames, gather, own_statements
 
 
 class MissingOffsets(CestError):
@@ -35,7 +37,14 @@ def load(
     mask: str | Path | np.ndarray | None = None,
     b1: float | None = None,
     tsat: float | None = None,
+    recovery: float | None = None,
+    pulse_count: int | None = None,
+    duty_cycle: float | None = None,
+    pulse_shape: PulseShape | None = None,
     frames: str | None = None,
+    flip_sign: bool = False,
+    override: str | None = None,
+    match: str | None = None,
     progress: Progress = no_progress,
 ) -> CestSeries:
     """Read a CEST series: every frame in acquisition order, not yet normalised.
@@ -55,88 +64,153 @@ def load(
         Reference images that are not part of the series; any number of frames.
     mask
         An image, resampled by position, or a (slice, y, x) array.
-    b1, tsat
-        Saturation amplitude in µT and time in s. They take the place of the header's.
+    b1, tsat, recovery
+        The saturation's rms amplitude in µT and its length in s, and the time in s from a
+        readout to the next saturation. Where one varies between frames, it chooses among them.
+    pulse_count, duty_cycle, pulse_shape
+        The pulse train.
     frames
         The frames to use, counted from 1, like ``"15-63"``.
+    flip_sign
+        Negate the offsets.
+    override
+        The facts in which these arguments prevail over the files, like ``"offsets, b1"``.
+        Otherwise a contradiction is refused.
+    match
+        ``"position"`` or ``"voxel"``, where the header of ``s0`` or ``mask`` disagrees with
+        the scan's.
+
+    Returns
+    -------
+    CestSeries
+        Its ``acquisition`` merges all that the header, the sidecar, the list and these
+        arguments state.
     """
     scan = read_scan(source, progress=progress)
     series = series_from_scan(
-        scan, source, offsets=offsets, unit=unit, mhz=mhz, b1=b1, tsat=tsat, frames=frames
+        scan,
+        source,
+        given_protocol(
+            "Settings",
+            mhz=mhz,
+            b1_ut=b1,
+            tsat_s=tsat,
+            recovery_s=recovery,
+            pulse_count=pulse_count,
+            duty_cycle=duty_cycle,
+            pulse_shape=pulse_shape,
+        ),
+        offsets=offsets,
+        unit=unit,
+        frames=frames,
+        flip_sign=flip_sign,
+        override=override,
     )
+    door = door_to(series, match)
     if s0 is not None:
-        series = attach_s0(series, scan, s0, frames=frames)
-    return series if mask is None else attach_mask(series, mask)
+        series = attach_s0(series, scan, s0, door, frames=frames, trusted="s0" in words(override))
+    return series if mask is None else attach_mask(series, mask, door)
 
 
 def series_from_scan(
     scan: Scan,
     source: str | Path,
+    given: Protocol,
     *,
     offsets: OffsetSource | None = None,
     unit: str | None = None,
-    mhz: float | None = None,
-    b1: float | None = None,
-    tsat: float | None = None,
     frames: str | None = None,
+    flip_sign: bool = False,
+    override: str | None = None,
 ) -> CestSeries:
-    """Join a scan that was read from ``source`` with its offsets. See ``load``."""
+    """Join a scan that was read from ``source`` with its acquisition. See ``load``."""
     path, _ = split_source(source)
-    given = given_protocol(path.name, mhz=mhz, b1_ut=b1, tsat_s=tsat)
     stacked = _as_one_slice(scan) if _may_stack_offsets(scan, path) else None
-    found = scan.offsets if offsets is None else read_offsets(offsets)
-    from_header = offsets is None and found is not None
-    found = found or _find_beside(scan, stacked, path, frames)
-    notes = [*scan.notes, Note(f"Offsets are from {found.source}.")]
-    if stacked and (frames or len(stacked.frames) - len(found.values) in (0, found.omits_s0)):
-        scan = stacked
-        notes.append(
-            Note(f"{path.name} is 3D: it was read as {len(scan.frames)} frames of a slice.")
-        )
-    if not found.values.any():
+    statements, lists = own_statements(scan, path)
+    if offsets is None:
+        lists = lists or [_find_beside(scan, stacked, path, frames)]
+    else:
+        with suppress(CestError):  # the given list is the remedy for whatever is wrong there
+            lists = lists or [_find_beside(scan, stacked, path, frames)]
+        lists = [read_offsets(offsets), *lists]
+    used = lists[0]
+    if not used.values.any():
         raise CestError(
-            f"All offsets from {found.source} are 0, as in a relaxation measurement. "
+            f"All offsets from {used.source} are 0, as in a relaxation measurement. "
             "Choose a CEST scan, or give its offsets."
         )
-    protocol, protocol_notes = _join_protocols(given, scan, found)
-    chosen = _chosen_frames(frames, len(scan.frames))
-    ppm, unit_notes = to_ppm(found, unit=unit, mhz=protocol.mhz)
-    ppm, count_notes = _one_per_frame(ppm, found, len(scan.frames), chosen, from_header, path)
-    notes += protocol_notes + unit_notes + count_notes
-    if found.inferred:
-        text = f"Confirm the offsets: they were inferred from {found.source}."
+    notes = [*scan.notes, Note(f"Offsets are from {used.source}.")]
+    if stacked and (frames or len(stacked.frames) - len(used.values) in (0, used.omits_s0)):
+        scan = stacked
+        text = f"“{path.name}” is 3D: it was read as {len(scan.frames)} frames of a slice."
+        notes.append(Note(text))
+
+    count = len(scan.frames)
+    chosen = parse_frames(frames or "", count) or list(range(count))
+    acquisition, found = gather(
+        scan,
+        Frames(path.name, count, chosen),
+        statements,
+        lists,
+        given,
+        unit=unit,
+        flip_sign=flip_sign,
+        override=words(override),
+    )
+    notes += found
+    if used.inferred:
+        text = f"Confirm the offsets: they were inferred from {used.source}."
         notes.append(Note(text, warning=True))
+
     values, s0 = scan.frames, scan.s0
-    if len(chosen) < len(values):
-        notes.append(Note(f"Frames {format_frames(chosen)} of {len(values)} are used."))
-        s0 = s0[chosen] if s0 is not None and len(s0) == len(values) else s0
+    if len(chosen) < count:
+        notes.append(Note(f"Frames {format_frames(chosen)} of {count} are used."))
+        s0 = s0[chosen] if s0 is not None and len(s0) == count else s0
         values = values[chosen]
-    return CestSeries(values, ppm, scan.geometry, protocol, s0=s0, notes=tuple(notes))
+    return CestSeries(
+        values,
+        acquisition.offsets_ppm,
+        scan.geometry,
+        acquisition.protocol,
+        s0=s0,
+        notes=tuple(notes),
+        acquisition=acquisition,
+        names=scan.names,
+    )
 
 
 def attach_s0(
-    series: CestSeries, scan: Scan, s0: str | Path, *, frames: str | None = None
+    series: CestSeries,
+    scan: Scan,
+    s0: str | Path,
+    door: Door,
+    *,
+    frames: str | None = None,
+    trusted: bool = False,
 ) -> CestSeries:
     """Add reference images to the series that was made from ``scan`` and ``frames``."""
-    frame_count = len(scan.frames)
-    if series.geometry.shape == scan.geometry.shape:
-        reference = read_map(s0, series.geometry)
-    else:  # The series came with its frames along the third axis, and so may its references.
+    reference, frame_count = read_scan(s0), len(scan.frames)
+    if series.geometry.shape != scan.geometry.shape:
+        # The series came with its frames along the third axis, and so may its references.
         frame_count = len(_as_one_slice(scan).frames)
-        reference = read_scan(s0)
-        if len(reference.frames) == 1:
-            reference = _as_one_slice(reference)
-        moved = resample(reference.frames, reference.geometry, series.geometry, name=Path(s0).name)
-        reference = replace(reference, frames=moved)
-    images = reference.frames
+        reference = _as_one_slice(reference) if len(reference.frames) == 1 else reference
+    if OWN_SCALE in (*scan.notes, *reference.notes) and not trusted:
+        raise Doubt(
+            "Philips's private scale slope is absent, so S0 and the frames may be scaled "
+            "differently. Export both with private tags kept, or give the gain of S0 (s0_gain).",
+            check="s0",
+            anyway="Use S0 as it is",
+        )
+    geometry, notes = door.settle("s0", s0, reference.frames, reference.geometry)
+    images = door.bring(reference.frames, geometry, s0)
     if frames and len(images) == frame_count:
-        images = images[_chosen_frames(frames, frame_count)]
-    return series.replace(*reference.notes, s0=images)
+        images = images[parse_frames(frames, frame_count)]
+    return series.replace(*reference.notes, *notes, s0=images)
 
 
-def attach_mask(series: CestSeries, mask: str | Path | np.ndarray) -> CestSeries:
+def attach_mask(series: CestSeries, mask: str | Path | np.ndarray, door: Door) -> CestSeries:
     if isinstance(mask, str | Path):
-        inside, notes = read_mask(mask, series.geometry)
+        inside, notes = door.mask(mask)
         return series.replace(*notes, mask=inside)
     array, shape = np.asarray(mask), series.geometry.shape
     if array.dtype.kind not in "biuf" or (1,) * (3 - array.ndim) + array.shape != shape:
@@ -162,66 +236,16 @@ def _as_one_slice(scan: Scan) -> Scan:
     return replace(scan, frames=frames, geometry=geometry)
 
 
-def _chosen_frames(frames: str | None, count: int) -> list[int]:
-    return parse_frames(frames or "", count) or list(range(count))
-
-
 def _find_beside(scan: Scan, stacked: Scan | None, path: Path, frames: str | None) -> OffsetList:
     count = len((stacked or scan).frames)
     # One file of these formats stands for the series in its folder.
     place = path.parent if path.is_file() and format_of(path) in ("dicom", "fdf") else path
-    found = offsets_beside(place, count, len(_chosen_frames(frames, count)))
+    found = offsets_beside(place, count, len(parse_frames(frames or "", count)) or count)
     if found is None:
-        variable = f" Or name their variable, as {path.name}#images,offsets."
+        variable = f" Or name their variable, as “{path.name}#images,offsets”."
         variable = variable if format_of(path) == "matlab" else ""
         raise MissingOffsets(
-            f"No saturation offsets were found in {path.name} or beside it. Give them (offsets) "
+            f"No saturation offsets were found in “{path.name}” or beside it. Give them (offsets) "
             f"as a file, or as text like -300, -4:0.25:4: one for each frame ({count}).{variable}"
         )
     return found
-
-
-def _join_protocols(given: Protocol, scan: Scan, found: OffsetList) -> tuple[Protocol, list[Note]]:
-    header = scan.protocol.filled_from(scan.offsets.protocol if scan.offsets else Protocol())
-    # The scanner measured its frequency. That of a list is a design value, or another scanner's.
-    measured = Protocol(mhz=header.mhz)
-    protocol = measured.filled_from(given).filled_from(header).filled_from(found.protocol)
-    notes = []
-    if given.mhz and header.mhz and not math.isclose(given.mhz, header.mhz, rel_tol=0.005):
-        text = f"The header's {header.mhz:.7g} MHz is used, not the {given.mhz:g} MHz given."
-        notes.append(Note(text, warning=True))
-    listed = found.protocol.mhz
-    if listed and protocol.mhz and not math.isclose(listed, protocol.mhz, rel_tol=0.1):
-        text = f"The offsets were made for {listed:.4g} MHz, and the scan is at {protocol.mhz:.4g}."
-        notes.append(Note(f"{text} Check that they belong to it.", warning=True))
-    for name, label, unit in (("b1_ut", "B1", "µT"), ("tsat_s", "saturation time", "s")):
-        used, stated = getattr(given, name), getattr(header, name)
-        if used and stated and not math.isclose(used, stated, rel_tol=0.01):
-            text = f"The {label} given, {used:g} {unit}, replaces the header's {stated:g} {unit}."
-            notes.append(Note(text))
-    return protocol, notes
-
-
-def _one_per_frame(
-    ppm: np.ndarray, found: OffsetList, count: int, chosen: list[int], from_header: bool, path: Path
-) -> tuple[np.ndarray, list[Note]]:
-    """The offsets of the chosen frames, from a list for all ``count`` or for the chosen."""
-    notes = []
-    if found.omits_s0 and len(ppm) not in (count, len(chosen)):
-        if len(ppm) + 1 in (count, len(chosen)):
-            ppm = np.r_[S0_PPM, ppm]
-            text = f"The list leaves out S0: it is taken to be the first frame, at {S0_PPM:g} ppm."
-            notes.append(Note(text))
-    elif from_header and count > len(ppm) and count % len(ppm) == 0:
-        notes.append(Note(f"The scan repeats its {len(ppm)} offsets {count // len(ppm)} times."))
-        ppm = np.tile(ppm, count // len(ppm))
-    if len(ppm) == count:
-        return ppm[chosen], notes
-    if len(ppm) == len(chosen):
-        return ppm, notes
-    selected = f", of which {len(chosen)} are chosen" if len(chosen) < count else ""
-    raise CestError(
-        f"{path.name} has {count} frame{'s' * (count != 1)}{selected}, but there are {len(ppm)} "
-        f"offsets in {found.source}. Give one offset for each frame, S0 frames included, "
-        "or choose the frames that the list describes (frames)."
-    )

@@ -4,7 +4,8 @@ import json
 import math
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def read_nifti(path: str | Path) -> Scan:
     unit, notes = _read_sidecar(path)
     if values.dtype.kind == "c":
         values = np.abs(values)
-        notes += (Note(f"{path.name} is complex: its magnitude was taken."),)
+        notes += (Note(f"“{path.name}” is complex: its magnitude was taken."),)
     values = values.reshape(frame_count, *(*image.shape, 1, 1)[2::-1])
     with np.errstate(over="ignore", invalid="ignore"):
         frames = values.transpose(0, *(3 - axis for axis in geometry.file_axes)).astype(
@@ -71,10 +72,10 @@ def _refusing_damage(path: Path) -> Iterator[None]:
     except CestError:
         raise
     except (FileNotFoundError, PermissionError) as error:
-        raise CestError(f"Cannot open {path}. Check the path and its permissions.") from error
+        raise CestError(f"Cannot open “{path}”. Check the path and its permissions.") from error
     except _DAMAGE as error:
         raise CestError(
-            f"{path} is cut short, damaged or not NIfTI. Copy or export it again."
+            f"“{path}” is cut short, damaged or not NIfTI. Copy or export it again."
         ) from error
 
 
@@ -88,7 +89,7 @@ def _open(path: Path) -> Any:
 def _stored_values(image: Any, path: Path) -> np.ndarray:
     dtype = image.get_data_dtype()
     if dtype.kind not in "iufc":
-        raise CestError(f"{path} holds colours. Export the image as plain numbers.")
+        raise CestError(f"“{path}” holds colours. Export the image as plain numbers.")
     values = np.empty(math.prod(image.shape), dtype)
     with (igzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
         stream.seek(image.dataobj.offset)
@@ -105,25 +106,41 @@ def _layout(image: Any, path: Path) -> tuple[Geometry, int]:
     check_size(image.shape, path, frames=frame_count)
     if sum(size > 1 for size in image.shape[3:]) > 1:
         raise CestError(
-            f"{path} has the shape {image.shape}, with several axes beyond the three of space. "
+            f"“{path}” has the shape {image.shape}, with several axes beyond the three of space. "
             "Save one 4D file for each series."
         )
     header = image.header
     shape = (*image.shape, 1, 1)[:3]
     oriented = bool(header["sform_code"] or header["qform_code"])
     affine = image.affine.copy() if oriented else np.diag([*header["pixdim"][1:4], 1.0])
-    affine[:3] *= _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) % 8, 1.0)
+    mm_per_unit = _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) % 8, 1.0)
+    affine[:3] *= mm_per_unit
     if shape[2] == 1 and not affine[:3, 2].any():  # a 2D file need not state a thickness
         normal = np.cross(affine[:3, 0], affine[:3, 1])
         affine[:3, 2] = normal / (np.linalg.norm(normal) or 1.0)
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
-        raise CestError(f"The voxel sizes or orientation in {path} are invalid. Export it again.")
+        raise CestError(f"The voxel sizes or orientation in “{path}” are invalid. Export it again.")
     first = _slice_axis(shape, np.linalg.norm(affine[:3, :3], axis=0), header.get_dim_info()[2])
     y, x = (axis for axis in (2, 1, 0) if axis != first)
     geometry = Geometry(
         (shape[first], shape[y], shape[x]), affine[:, [first, y, x, 3]], oriented, (first, y, x)
     )
+    if (qform := _other_transform(header)) is not None:
+        qform[:3] *= mm_per_unit
+        second = replace(geometry, affine=qform[:, [first, y, x, 3]])
+        # A quaternion cannot hold a shear, and rounds coarsely near half a turn.
+        if not geometry.is_same_grid(second, within=0.5):
+            geometry = replace(geometry, second_affine=second.affine)
     return geometry, frame_count
+
+
+def _other_transform(header: Any) -> np.ndarray | None:
+    """The qform of a file that also has an sform, which nibabel prefers."""
+    if not (header["sform_code"] and header["qform_code"]):
+        return None
+    with suppress(ValueError, HeaderDataError):  # it is no rotation, so no program uses it
+        return header.get_qform()
+    return None
 
 
 def _slice_axis(shape: tuple[int, ...], voxel_mm: np.ndarray, stated: int | None) -> int:
@@ -145,8 +162,12 @@ def _read_sidecar(path: Path) -> tuple[str, tuple[Note, ...]]:
     try:
         content = json.loads(read_text(sidecar))
     except (ValueError, RecursionError):
-        return "", (Note(f"{sidecar.name} is not valid JSON, so no unit was read from it.", True),)
+        return "", (
+            Note(f"“{sidecar.name}” is not valid JSON, so no unit was read from it.", True),
+        )
     content = content if isinstance(content, dict) else {}
     unit = content.get("unit", content.get("Units"))
-    notes = (Note(f"{path.name} is simulated, not measured."),) if content.get("simulated") else ()
+    notes = (
+        (Note(f"“{path.name}” is simulated, not measured."),) if content.get("simulated") else ()
+    )
     return (unit.strip() if isinstance(unit, str) else ""), notes

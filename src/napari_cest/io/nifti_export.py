@@ -22,10 +22,10 @@ def write_nifti(
     """
     path = Path(path)
     if not path.name.endswith((".nii", ".nii.gz")):
-        raise CestError(f"Cannot write {path} as NIfTI. End its name in .nii.gz or .nii.")
+        raise CestError(f"Cannot write “{path}” as NIfTI. End its name in .nii.gz or .nii.")
     if array.ndim not in (3, 4) or array.shape[-3:] != tuple(geometry.shape):
         raise CestError(
-            f"Cannot write {path}: an array of shape {array.shape} is not on the grid "
+            f"Cannot write “{path}”: an array of shape {array.shape} is not on the grid "
             f"{geometry.shape}. Order its axes (frame, slice, y, x)."
         )
     stored = geometry.to_file(_storable(array))

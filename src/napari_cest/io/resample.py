@@ -2,28 +2,24 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.geometry import Geometry
-from napari_cest.data.scan import Scan
-from napari_cest.data.series import Note
+from napari_cest.data.geometry import SAME_PLACE_VOXELS, Geometry
 from napari_cest.io.limits import check_size
-from napari_cest.io.scans import read_scan
 
-_TOLERANCE_VOXELS = 0.01  # headers round their positions
 _MUCH_FINER = 1.5
 _MAX_SAMPLES_PER_AXIS = 16
-_LABEL_TOLERANCE = 0.01
-_MAX_LABEL = 255
 _VOXELS_AT_ONCE = 2**15
 
 Samples = Iterator[tuple[np.ndarray, np.ndarray]]
+
+
+class NoOverlap(CestError):
+    """The headers of two images put them in different places."""
 
 
 def resample(
@@ -33,13 +29,13 @@ def resample(
 
     Values are interpolated linearly and are NaN outside the field of view. Labels come from
     the nearest voxel and are 0 outside. A much finer source is averaged, or decided by
-    majority. ``name`` is the image's name in refusals.
+    majority. ``name`` is the image's name in refusals, with its quotes.
     """
     if not labels:
         array = array.astype(np.float32, copy=False)
     if not (source.oriented and target.oriented):
         return _by_index(array, source, target, name)
-    if _same_grid(source, target):
+    if source.is_same_grid(target):
         return array
     frames = array.reshape(-1, *source.shape)
     check_size((len(frames), *target.shape), f"{name}, on the scan's grid,")
@@ -56,87 +52,15 @@ def resample(
         part = slice(start, voxels.stop)
         result[:, part], covered[part] = combine(_samples(source, target, voxels), len(voxels))
     if not covered.any():
-        raise CestError(
+        raise NoOverlap(
             f"{name} does not overlap the scan: their headers put them in different places. "
             "Choose an image from the same examination, or register it to the scan first."
         )
     return result.reshape(*array.shape[:-3], *target.shape)
 
 
-def read_map(source: str | Path, onto: Geometry) -> Scan:
-    """Read any scan, with its frames resampled onto a grid."""
-    scan, name = read_scan(source), Path(source).name
-    frames = resample(scan.frames, scan.geometry, onto, name=name)
-    notes = (*scan.notes, *grid_notes(scan.geometry, onto, name))
-    return replace(scan, frames=frames, geometry=onto, notes=notes)
-
-
-def read_labels(source: str | Path, onto: Geometry) -> tuple[np.ndarray, tuple[Note, ...]]:
-    """Read a label image as uint8 (slice, y, x) on a grid."""
-    scan, name = read_scan(source), Path(source).name
-    numbers = _whole_numbers(scan.frames, name)
-    if numbers.max() > _MAX_LABEL:
-        raise CestError(
-            f"{name} holds the label {numbers.max():g}. Number the regions from 1 to {_MAX_LABEL}."
-        )
-    labels, notes = _regions_onto(numbers.astype(np.uint8), scan, onto, name)
-    if not numbers.any():
-        notes += (Note(f"{name} marks no region: it is 0 or NaN everywhere.", warning=True),)
-    return labels, notes
-
-
-def read_mask(source: str | Path, onto: Geometry) -> tuple[np.ndarray, tuple[Note, ...]]:
-    """Read a mask as boolean (slice, y, x) on a grid. Every label counts as inside."""
-    scan, name = read_scan(source), Path(source).name
-    inside = _whole_numbers(scan.frames, name) > 0
-    mask, notes = _regions_onto(inside.astype(np.uint8), scan, onto, name)
-    if not mask.any():
-        raise CestError(f"The mask {name} marks no voxel of the scan. Choose another mask.")
-    return mask > 0, notes
-
-
-def _whole_numbers(frames: np.ndarray, name: str) -> np.ndarray:
-    values = np.nan_to_num(frames, nan=0.0, posinf=-1.0, neginf=-1.0)
-    numbers = np.rint(values)
-    wrong = (np.abs(values - numbers) > _LABEL_TOLERANCE) | (numbers < 0)
-    if wrong.any():
-        raise CestError(
-            f"{name} holds values such as {frames[wrong][0]:.4g}, so it is not a mask or label "
-            "image. Save it with 0 outside and whole positive numbers inside."
-        )
-    return numbers
-
-
-def _regions_onto(
-    frames: np.ndarray, scan: Scan, onto: Geometry, name: str
-) -> tuple[np.ndarray, tuple[Note, ...]]:
-    merged, notes = frames.max(axis=0), list(scan.notes)
-    if len(frames) > 1:
-        if ((frames != merged) & (frames > 0)).any():
-            raise CestError(f"The frames of {name} label a voxel differently. Save one 3D image.")
-        notes.append(Note(f"The {len(frames)} frames of {name} were merged into one."))
-    regions = resample(merged, scan.geometry, onto, labels=True, name=name)
-    notes += grid_notes(scan.geometry, onto, name)
-    if lost := [str(label) for label in np.setdiff1d(merged[merged > 0], regions)]:
-        notes.append(Note(f"Label {', '.join(lost)} of {name} fills no voxel of the scan.", True))
-    return np.ascontiguousarray(regions), tuple(notes)
-
-
-def grid_notes(source: Geometry, target: Geometry, name: str) -> list[Note]:
-    """How ``resample`` matches these grids, where that is worth saying."""
-    if source.oriented != target.oriented:
-        unplaced = "the scan" if source.oriented else "it"
-        text = f"{name} was matched voxel by voxel, as {unplaced} states no position."
-        return [Note(f"{text} Check that it is not flipped.", warning=True)]
-    if not source.oriented:
-        return [Note(f"{name} was matched voxel by voxel, as the files state no position.")]
-    if _same_grid(source, target):
-        return []
-    name = f"Scan {name}" if name.isdigit() else name  # as Bruker's folders are
-    return [Note(f"{name} was resampled by position from its grid of {_size(source)}.")]
-
-
-def _size(geometry: Geometry) -> str:
+def matrix_text(geometry: Geometry) -> str:
+    """Like ``64 × 64 × 1``, in the order of the file's axes."""
     return " × ".join(str(geometry.shape[axis]) for axis in np.argsort(geometry.file_axes))
 
 
@@ -148,15 +72,9 @@ def _by_index(array: np.ndarray, source: Geometry, target: Geometry, name: str) 
         if candidate.shape[-3:] == tuple(target.shape):
             return candidate
     raise CestError(
-        f"{name} is {_size(source)} and the scan is {_size(target)}, and they do not both state "
-        "a position to resample by. Save it on the scan's grid."
+        f"{name} is {matrix_text(source)} and the scan is {matrix_text(target)}, and they do not "
+        "both state a position to resample by. Save it on the scan's grid."
     )
-
-
-def _same_grid(source: Geometry, target: Geometry) -> bool:
-    corners = np.array(list(product(*((-0.5, size - 0.5) for size in target.shape), [1.0]))).T
-    moved = np.linalg.solve(source.affine, target.affine @ corners) - corners
-    return source.shape == target.shape and bool(np.abs(moved).max() < _TOLERANCE_VOXELS)
 
 
 def _samples(source: Geometry, target: Geometry, voxels: range) -> Samples:
@@ -167,7 +85,7 @@ def _samples(source: Geometry, target: Geometry, voxels: range) -> Samples:
     indices = np.unravel_index(np.arange(voxels.start, voxels.stop), target.shape)
     centres = linear @ indices + matrix[:3, 3:]
     spans = np.linalg.norm(linear, axis=0)
-    counts = np.where(spans < _MUCH_FINER, 1, np.ceil(spans - _TOLERANCE_VOXELS))
+    counts = np.where(spans < _MUCH_FINER, 1, np.ceil(spans - SAME_PLACE_VOXELS))
     steps = [(np.arange(n) + 0.5) / n - 0.5 for n in counts.clip(max=_MAX_SAMPLES_PER_AXIS)]
     last = np.array(source.shape)[:, None] - 1
     for step in sorted(product(*steps), key=lambda step: np.dot(step, step)):
@@ -195,7 +113,7 @@ def _average(
 
 def _interpolate(frames: np.ndarray, points: np.ndarray) -> np.ndarray:
     nearest = np.rint(points)
-    if np.abs(points - nearest).max() < _TOLERANCE_VOXELS:
+    if np.abs(points - nearest).max() < SAME_PLACE_VOXELS:
         return frames[:, *nearest.astype(int)]
     from scipy.ndimage import map_coordinates
 

@@ -82,7 +82,7 @@ def train_loop(
                 group["lr"] = learning_rate * _annealing(step, steps)
             optimizer.zero_grad()
             step_loss(step, rng).backward()
-            nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_LIMIT, foreach=True)
+            nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_LIMIT)
             optimizer.step()
             try:
                 progress((step + 1) / steps)

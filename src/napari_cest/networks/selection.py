@@ -89,15 +89,15 @@ def _own(
     noise_sd: float,
     noise_estimation: bool,
 ) -> Selected:
-    selected = _ready(path, network, f"weights {path.name}")
+    selected = _ready(path, network, f"weights “{path.name}”")
     if getattr(selected.model, "noise_estimation", True) != noise_estimation:
         raise CestError(
-            f"{path} was trained {'without' if noise_estimation else 'with'} noise estimation. "
+            f"“{path}” was trained {'without' if noise_estimation else 'with'} noise estimation. "
             "Set that option to match."
         )
     if misfits := selected.conditions.misfits(offsets_ppm, protocol, noise_sd):
         raise CestError(
-            f"{path} was not trained for this scan: {'; '.join(misfits)}. "
+            f"“{path}” was not trained for this scan: {'; '.join(misfits)}. "
             "Train weights for it, or leave the weights empty."
         )
     return _with_assumptions(selected, protocol)
@@ -109,7 +109,7 @@ def _ready(path: Path, network: str, origin: str) -> Selected:
         return _built(weights, origin)
     except (TypeError, KeyError, IndexError, RuntimeError):
         raise CestError(
-            f"The tensors in {path} do not form a {network}. Train the weights again."
+            f"The tensors in “{path}” do not form a {network}. Train the weights again."
         ) from None
 
 

@@ -52,7 +52,7 @@ def save_weights(weights: Weights, path: Path, *, half: bool = False) -> Path:
         dtype = torch.float16 if half and tensor.dtype == torch.float32 else tensor.dtype
         tensors[name] = tensor.detach().to("cpu", dtype).contiguous()
         if not tensors[name].isfinite().all():
-            raise CestError(f"Training diverged, so {path} was not written. Try another seed.")
+            raise CestError(f"Training diverged, so “{path}” was not written. Try another seed.")
     contract = {item.name: getattr(weights, item.name) for item in fields(weights)}
     del contract["tensors"]
     metadata = {_METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **contract})}
@@ -64,7 +64,7 @@ def save_weights(weights: Weights, path: Path, *, half: bool = False) -> Path:
 def load_weights(path: Path, *, network: str) -> Weights:
     """Read the weights of ``network`` onto the CPU, with float16 widened to float32."""
     if not path.is_file():
-        raise CestError(f"There is no weights file {path}. {_REMEDY}")
+        raise CestError(f"There is no weights file “{path}”. {_REMEDY}")
     try:
         with safe_open(path, "pt") as file:
             contract = dict(json.loads(file.metadata()[_METADATA_KEY]))
@@ -74,14 +74,16 @@ def load_weights(path: Path, *, network: str) -> Weights:
             wide = {k: t.float() if t.dtype == torch.float16 else t for k, t in tensors.items()}
             weights = Weights(tensors=wide, **contract)
     except (OSError, SafetensorError, KeyError, TypeError, ValueError):
-        raise CestError(f"{path} is damaged, or holds no napari-cest weights. {_REMEDY}") from None
+        raise CestError(
+            f"“{path}” is damaged, or holds no napari-cest weights. {_REMEDY}"
+        ) from None
     if version != FORMAT_VERSION:
         raise CestError(
-            f"{path} holds weights of format {version!r}, and this release reads format "
+            f"“{path}” holds weights of format {version!r}, and this release reads format "
             f"{FORMAT_VERSION}. Update napari-cest."
         )
     if weights.network != network:
-        raise CestError(f"{path} holds weights of {weights.network}, not of {network}. {_REMEDY}")
+        raise CestError(f"“{path}” holds weights of {weights.network}, not of {network}. {_REMEDY}")
     return weights
 
 

@@ -1,6 +1,6 @@
 """The whole analysis of one scan. The dock, the API and the commands all call ``analyse``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,13 +11,19 @@ from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.pipeline.fields import Fields, fields_step
 from napari_cest.pipeline.loading import Loaded, load_step
 from napari_cest.pipeline.processing import Processed, other_powers, process_step
-from napari_cest.pipeline.quantification import Quantified, quantify_step, t1_step
-from napari_cest.pipeline.recipe import CorrectOptions, DataOptions, QuantifyOptions, Recipe
+from napari_cest.pipeline.quantification import Quantified, basis_step, quantify_step
+from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.uncertainty import bootstrap
 from napari_cest.pipeline.work import Work
 
 StepResult = Loaded | Fields | Processed | Quantified
 STEP_TITLES = "Data", "Correct", "Denoise", "Quantify"
+
+
+def headline(summary: str, notes: Iterable[Note]) -> str:
+    """A step's result in one line, led by whatever was given and went unused."""
+    unused = ", ".join(dict.fromkeys(note.unused for note in notes if note.unused))
+    return f"{unused} unused; {summary}" if unused else summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +56,10 @@ class Analysis:
         return dict(zip(STEP_TITLES, results, strict=True))
 
     @property
+    def headlines(self) -> dict[str, str]:
+        return {title: headline(step.summary, step.notes) for title, step in self.steps.items()}
+
+    @property
     def notes(self) -> tuple[Note, ...]:
         """All that was inferred, checked or left out."""
         return tuple(note for step in self.steps.values() for note in step.notes)
@@ -69,16 +79,19 @@ def analyse(
     """
     work = work or Work()
     work.start_run()
-    data, quantify = recipe.section(DataOptions), recipe.section(QuantifyOptions)
-    on_step(loaded := load_step(work, data, motion=recipe.motion, mask=mask))
-    on_step(fields := fields_step(work, loaded.z, data, recipe.section(CorrectOptions)))
-    scans = loaded.normalization, *other_powers(work, loaded.z, recipe)
-    on_step(processed := process_step(work, [scan.series for scan in scans], fields, recipe))
-    t1 = t1_step(work, loaded.z, fields.b1, quantify)
-    quantified = quantify_step(work, processed.z, t1, quantify)
+    loaded = load_step(work, recipe, mask=mask)
+    on_step(loaded)
+    fields = fields_step(work, loaded, recipe)
+    on_step(fields)
+    scans = loaded.normalization, *other_powers(work, loaded, fields, recipe)
+    processed = process_step(work, [scan.series for scan in scans], fields, recipe)
+    on_step(processed)
+    basis = basis_step(work, loaded, fields, recipe)
+    quantified = quantify_step(work, processed, basis, recipe)
     if recipe.uncertainty:
-        errors = work("Simulating repeat scans", bootstrap, scans, fields, t1, recipe)
-        maps, notes = quantified.maps | errors.maps, quantified.notes + errors.notes
+        errors = work("Simulating repeat scans", bootstrap, scans, fields, basis, recipe)
+        maps = quantified.maps | errors.where_known(quantified.maps)
+        notes = quantified.notes + errors.notes
         quantified = replace(quantified, maps=maps, notes=notes, z_se=errors.z_se)
     on_step(quantified)
     work.finish_run(loaded.raw.values.nbytes)

@@ -1,29 +1,35 @@
-"""Checks on every load. Each gives a note, which is a warning if something looks wrong."""
+"""Checks on every load. What would make the maps wrong is refused; the rest becomes a note."""
 
 import numpy as np
 
-from napari_cest.correct.b0 import remaining_shift_ppm
 from napari_cest.correct.normalize import Normalization
-from napari_cest.data.frames import name_frames
+from napari_cest.data.errors import Answer, Doubt
+from napari_cest.data.frames import format_frames, name_frames
 from napari_cest.data.interpolation import sample_spectra
-from napari_cest.data.series import CestSeries, Map, Note
+from napari_cest.data.options import words
+from napari_cest.data.series import Note
 from napari_cest.denoisers.components import principal_components
 
 _LOWEST_SNR = 10
 _FEWEST_FOR_SNR = 12
 _NO_DRIFT = 0.0005
 _LARGEST_DRIFT = 0.05
-_LARGEST_SHIFT_PPM = 0.1
 _OUTLIER_Z = 0.03
 _OUTLIER_RATIO = 4
+_NO_PEAK_IS = 0.08, 0.2  # a frame so much brighter, or darker, than both neighbours is corrupt
 _LOWEST_Z = -0.03
 _WATER_PPM = 1.2
 
 
 def check_data(
-    offsets_ppm: np.ndarray, normalized: Normalization, *, drift_corrected: bool
+    offsets_ppm: np.ndarray,
+    normalized: Normalization,
+    *,
+    drift_corrected: bool,
+    override: str | None = None,
+    flipped: bool = False,
 ) -> tuple[Note, ...]:
-    """``offsets_ppm`` are those of the acquired frames."""
+    """``offsets_ppm`` are those of the acquired frames, which may have been ``flipped``."""
     unused = [*normalized.s0_frames, *normalized.skipped_frames]
     frames = np.setdiff1d(np.arange(len(offsets_ppm)), unused)
     frames = frames[np.argsort(offsets_ppm[frames], kind="stable")]
@@ -31,23 +37,17 @@ def check_data(
     offsets, sample = offsets_ppm[frames], sample[:, np.isfinite(sample).all(axis=0)]
     notes = [_snr(sample), _drift(normalized.drift, drift_corrected)]
     if sample.size:
-        median = np.median(sample, axis=1)
-        misplaced = _misplaced_offsets(offsets, median)
-        notes += [misplaced] if misplaced else [_outliers(frames, offsets, sample)]
-        notes += [None if misplaced else _reversed_sign(offsets, median), _negative(median)]
+        median, overridden = np.median(sample, axis=1), words(override)
+        if fault := _misplaced_offsets(offsets, median) or _negative(median):
+            if "spectrum" not in overridden:
+                raise Doubt(fault, check="spectrum", anyway="Analyse it as it is")
+            notes.append(Note(fault, warning=True))
+        else:
+            notes.append(_outliers(frames, offsets, sample, trusted="frames" in overridden))
+            if "sign" not in overridden:
+                b1_ut = normalized.series.protocol.b1_ut
+                notes.append(_reversed_sign(offsets, median, b1_ut, flipped=flipped))
     return tuple(note for note in notes if note)
-
-
-def check_water_shift(series: CestSeries, b0: Map | None) -> tuple[Note, ...]:
-    """Where the water dip lies once ``b0`` is applied."""
-    shift_ppm = remaining_shift_ppm(series, b0)
-    if shift_ppm is None:
-        return ()
-    text = f"Water lies {shift_ppm:.3f} ppm from 0 {'after' if b0 else 'without'} B0 correction"
-    if shift_ppm <= _LARGEST_SHIFT_PPM:
-        return (Note(f"{text} (median)."),)
-    remedy = "Check the sign, unit and origin of the B0 source." if b0 else "Correct B0."
-    return (Note(f"{text}, which distorts MTRasym. {remedy}", warning=True),)
 
 
 def _snr(sample: np.ndarray) -> Note | None:
@@ -77,7 +77,7 @@ def _drift(drift: float | None, corrected: bool) -> Note | None:
     return Note(text)
 
 
-def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> Note | None:
+def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> str | None:
     """The water dip tells whether the list belongs to these frames, and its unit."""
     depth = np.ptp(median)
     # In pairs, so that one corrupt frame is not taken for the dip.
@@ -94,46 +94,67 @@ def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> Note | None:
         cause = "The mean spectrum zigzags. Is the list in acquisition order?"
     else:
         return None
-    return Note(f"{cause} Check the offsets.", warning=True)
+    return f"{cause} Check the offsets (offsets) and their unit."
 
 
-def _negative(median: np.ndarray) -> Note | None:
+def _negative(median: np.ndarray) -> str | None:
     if median.min() > _LOWEST_Z:
         return None
-    return Note(
+    return (
         f"The typical spectrum falls to {median.min():.2f}, and magnitude images cannot be "
-        "negative. Check the file's intercept, or export the magnitude.",
-        warning=True,
+        "negative. Check the file's intercept, or export the magnitude."
     )
 
 
-def _outliers(frames: np.ndarray, offsets: np.ndarray, sample: np.ndarray) -> Note | None:
+def _outliers(
+    frames: np.ndarray, offsets: np.ndarray, sample: np.ndarray, *, trusted: bool
+) -> Note | None:
     """Frames that lie outside both their neighbours in a quarter of the voxels."""
     if len(frames) < 8:
         return None
     # An end frame may be brighter than its one neighbour, but not darker.
     bright = np.full_like(sample[:1], 1.05)
     before, after = np.vstack([bright, sample[:-1]]), np.vstack([sample[1:], bright])
-    beyond = np.maximum(np.minimum(before, after) - sample, sample - np.maximum(before, after))
-    excess = np.percentile(beyond, 75, axis=1)
+    brighter = np.percentile(sample - np.maximum(before, after), 75, axis=1)
+    darker = np.percentile(np.minimum(before, after) - sample, 75, axis=1)
+    excess = np.maximum(brighter, darker)
     away = np.abs(offsets) > max(_WATER_PPM, np.abs(offsets).min() + 0.01)
-    odd = frames[away & (excess > max(_OUTLIER_Z, _OUTLIER_RATIO * np.median(excess)))]
-    if not odd.size:
+    odd = away & (excess > max(_OUTLIER_Z, _OUTLIER_RATIO * np.median(excess)))
+    if not odd.any():
         return Note("No frame is an outlier.")
-    text = f"Unlike the offsets on either side: {name_frames(odd)}."
-    return Note(f"{text} Look, and leave out what is corrupt (skip_frames).", warning=True)
-
-
-def _reversed_sign(offsets: np.ndarray, median: np.ndarray) -> Note | None:
-    """In tissue, NOE and MT darken the negative side, more at 4.5 ppm than at 2 ppm."""
-    unique, firsts = np.unique(offsets, return_index=True)
-    far_minus, near_minus, near_plus, far_plus = sample_spectra(
-        unique, median[firsts, None], [-4.5, -2, 2, 4.5]
-    )[:, 0]
-    if far_minus - far_plus > max(0.015, 0.8 * (near_minus - near_plus)):
-        return Note(
-            "The broad, darker side of the spectrum is at positive offsets, where tissue has it "
-            "at negative ones. If the list's sign is reversed, flip it (flip_sign).",
-            warning=True,
+    corrupt = odd & ((brighter > _NO_PEAK_IS[0]) | (darker > _NO_PEAK_IS[1]))
+    if corrupt.any() and not trusted:
+        named = name_frames(frames[corrupt])
+        raise Doubt(
+            f"Far unlike the offsets on either side, and so probably corrupt: {named}. Leave out "
+            "what is corrupt (skip_frames).",
+            Answer(f"Leave out {named}", {"skip_frames": format_frames(frames[corrupt])}),
+            check="frames",
+            anyway="Keep all frames",
         )
-    return None
+    text = f"Unlike the offsets on either side: {name_frames(frames[odd])}."
+    return Note(f"{text} Unless that is a narrow peak, leave it out (skip_frames).", warning=True)
+
+
+def _reversed_sign(
+    offsets: np.ndarray, median: np.ndarray, b1_ut: float | None, *, flipped: bool
+) -> Note | None:
+    """In tissue, NOE and MT darken the negative side, more at 4.5 ppm than at 2 ppm.
+
+    A solute can do that to the positive side, but not over the whole range, on a base of MT.
+    """
+    unique, firsts = np.unique(offsets, return_index=True)
+    z = sample_spectra(unique, median[firsts, None], [-4.5, -3.5, -3, -2, 2, 3, 3.5, 4.5])[:, 0]
+    at_2, at_3, at_3p5, at_4p5 = z[3::-1] - z[4:]
+    if not at_4p5 > max(0.015, 0.8 * at_2):
+        return None
+    text = (
+        "The broad, darker side of the spectrum is at positive offsets, where tissue has it at "
+        "negative ones. If the list's sign is reversed, flip it (flip_sign)."
+    )
+    is_broad = at_4p5 > 0.45 * at_3p5 and at_3 > 0.7 * at_4p5
+    # Strong saturation hides NOE, and then amines and amides do outweigh it.
+    if is_broad and 0.5 < z[0] < 0.95 and (b1_ut or 0) < 1.5:
+        flip = Answer("Flip the sign", {"flip_sign": not flipped})
+        raise Doubt(text, flip, check="sign", anyway="Keep the sign")
+    return Note(text, warning=True)

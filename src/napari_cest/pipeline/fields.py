@@ -6,45 +6,47 @@ from typing import Any
 
 import numpy as np
 
-from napari_cest.correct.b0 import (
-    WassrMethod,
-    b0_from_spectra,
+from napari_cest.correct.b0 import WassrMethod, b0_from_spectra, b0_from_wassr, why_no_water_dip
+from napari_cest.correct.b0_evidence import (
+    B0Unit,
     b0_from_values,
-    b0_from_wassr,
-    why_no_water_dip,
+    b0_unit_in,
+    check_uncorrected,
+    checked_b0,
+    unmapped,
 )
 from napari_cest.correct.b1 import relative_b1_from_values
-from napari_cest.correct.normalize import far_frames, normalize
-from napari_cest.correct.wasabi import fit_wasabi
-from napari_cest.data.errors import CestError
-from napari_cest.data.geometry import Geometry
+from napari_cest.correct.normalize import normalize
+from napari_cest.correct.reference import far_frames
+from napari_cest.correct.wasabi import wasabi_fields
+from napari_cest.data.acquisition import FACTS, Protocol
+from napari_cest.data.errors import CestError, Doubt
 from napari_cest.data.progress import Progress
-from napari_cest.data.scan import OffsetUnit, Scan
+from napari_cest.data.scan import Scan
 from napari_cest.data.series import CestSeries, Map, Note
+from napari_cest.io.door import Door
 from napari_cest.io.load import series_from_scan
+from napari_cest.io.merge import Contradiction
 from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.offsets import read_offsets
-from napari_cest.io.offsets.text import unit_in_name
-from napari_cest.io.resample import grid_notes, resample
 from napari_cest.io.scans import read_scan
-from napari_cest.pipeline.checks import check_water_shift
-from napari_cest.pipeline.loading import flip_sign, read_volume
-from napari_cest.pipeline.recipe import CorrectOptions, DataOptions
+from napari_cest.pipeline.loading import Loaded
+from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.work import Work
 
-_SOURCE_NAMES = {"wassr": "WASSR", "wasabi": "WASABI", "map": "Given map", "self": "Self-corrected"}
-_RETUNED_PPM = 0.02
+_SOURCE_NAMES = {"wassr": "WASSR", "wasabi": "WASABI", "map": "B0 map", "self": "Self-corrected"}
+_RETUNED_PPM = 0.02, 3.0  # a larger difference is the rounding of a typed frequency
 
 
 @dataclass(frozen=True)
 class Fields:
-    """``source`` is where B0 came from; of its notes, ``checks`` locate the corrected water."""
+    """``source`` is where B0 came from. Its scan was acquired ``retuned_ppm`` above this one."""
 
     source: str
     b0: Map | None
     b1: Map | None = None
     notes: tuple[Note, ...] = ()
-    checks: tuple[Note, ...] = ()
+    retuned_ppm: float = 0.0
 
     @property
     def maps(self) -> dict[str, Map]:
@@ -55,166 +57,209 @@ class Fields:
         if self.b0 is None:
             return "B0 not corrected"
         low, high = np.nanpercentile(self.b0.values, [2, 98])
-        return f"{_SOURCE_NAMES[self.source]}, " + f"{low:+.2f} to {high:+.2f} ppm".replace(
-            "-", "−"
-        )
+        span = f"{low:+.2f} to {high:+.2f} ppm".replace("-", "−")
+        return f"{_SOURCE_NAMES[self.source]}, {span}"
 
 
-def fields_step(work: Work, z: CestSeries, data: DataOptions, options: CorrectOptions) -> Fields:
+def fields_step(work: Work, loaded: Loaded, recipe: Recipe) -> Fields:
+    z, door = loaded.z, loaded.door
     given = {
-        "wasabi": options.wasabi,
-        "wassr": options.wassr or options.wassr_frames,
-        "map": options.b0_map,
+        "wasabi": recipe.wasabi,
+        "wassr": recipe.wassr or recipe.wassr_frames,
+        "map": recipe.b0_map,
     }
-    source: str = options.b0
+    source: str = recipe.b0
     if source == "auto":
         source = next((name for name in given if given[name]), source)
     if source in given and not given[source]:
         flag = "b0_map" if source == "map" else source
         raise CestError(f"B0 is to come from {source}, but none was given. Give it ({flag}).")
     if source == "auto":
-        fields = _find_b0(work, z, data, options)
+        fields = _find_b0(work, z, door, recipe)
     else:
-        fields = _map_b0(work, source, z, data, options)
-    b1 = fields.b1
-    if options.b1_map:
-        b1 = work.whole("Reading the B1 map", _read_b1, options.b1_map, z)
-    elif options.wasabi and source != "wasabi":
-        b1 = _map_b0(work, "wasabi", z, data, options).b1
-    return work("Checking", _checked, fields, b1, z)
+        fields = _map_b0(work, source, z, door, recipe)
+    b1, used = fields.b1, {source}
+    if recipe.b1_map:
+        b1 = work.whole("Reading the B1 map", _read_b1, door, recipe.b1_map, z)
+    elif recipe.wasabi and source != "wasabi":
+        b1 = _measure(work, "wasabi", z, door, recipe).b1
+        used |= {"wasabi"} if b1 else set()
+    unused = [_SOURCE_NAMES[name] for name in given if given[name] and name not in used]
+    notes = [Note(f"The {name} went unused (b0).", unused=name) for name in unused]
+    if b1 and not has_other_powers(z, recipe) and (recipe.b1_map or not recipe.t1):
+        text = "B1 is shown but not corrected: that takes the scan at other powers (b1_scans)."
+        notes.append(Note(text, unused="B1 map" if recipe.b1_map else ""))
+    return work("Checking", _with_notes, fields, b1, z, tuple(notes))
 
 
-def _checked(fields: Fields, b1: Map | None, z: CestSeries) -> Fields:
+def has_other_powers(z: CestSeries, recipe: Recipe) -> bool:
+    """Whether there are spectra at further powers, in other scans or in this one."""
+    return bool(recipe.b1_scans or (z.acquisition and len(z.acquisition.levels("b1_ut")) > 1))
+
+
+def _with_notes(fields: Fields, b1: Map | None, z: CestSeries, more: tuple[Note, ...]) -> Fields:
     notes = [*fields.notes, *(fields.b0.notes if fields.b0 else ()), *(b1.notes if b1 else ())]
-    if fields.b0 is not None:
-        missing = _voxels_without_b0(fields, z)
-        if missing.any():
-            text = (
-                f"{missing.sum():,} of {missing.size:,} voxels have no B0, as no water dip was "
-                "found or no value given. They are NaN in the spectra and their maps."
-            )
-            notes.append(Note(text, warning=bool(missing.mean() > 0.25)))
-    checks = () if fields.source == "self" else check_water_shift(z, fields.b0)
-    return replace(fields, b1=b1, notes=(*notes, *checks), checks=checks)
-
-
-def _voxels_without_b0(fields: Fields, z: CestSeries) -> np.ndarray:
-    """Which masked voxels have no B0. A source that serves none of them is refused."""
-    assert fields.b0 is not None
-    missing = np.isnan(fields.b0.values[z.inside])
-    if missing.all():
-        raise CestError(
-            f"The {fields.source} scan gives no B0 inside the mask. Check that it is the right "
-            "scan, and its offsets."
+    if fields.b0 is not None and (missing := np.isnan(fields.b0.values[z.inside])).any():
+        text = (
+            f"{missing.sum():,} of {missing.size:,} voxels have no B0, as no water dip was "
+            "found or no value given. They are NaN in the spectra and their maps."
         )
-    return missing
+        notes.append(Note(text, warning=bool(missing.mean() > 0.25)))
+    return replace(fields, b1=b1, notes=(*notes, *more))
 
 
-def _find_b0(work: Work, z: CestSeries, data: DataOptions, options: CorrectOptions) -> Fields:
+def _find_b0(work: Work, z: CestSeries, door: Door, recipe: Recipe) -> Fields:
     """With no source given: a B0 scan beside this one, else the spectra, else nothing."""
     notes = []
-    entry = work.whole("Looking for a B0 scan", b0_scan_beside, str(data.cest))
+    entry = work.whole("Looking for a B0 scan", b0_scan_beside, str(recipe.cest))
     if entry and entry.role:
-        name, beside = Path(entry.source).name, options.replace(**{entry.role: entry.source})
+        name, beside = Path(entry.source).name, recipe.replace(**{entry.role: entry.source})
         try:
-            fields = _map_b0(work, entry.role, z, data, beside)
-            work("Checking", _voxels_without_b0, fields, z)
+            fields = _map_b0(work, entry.role, z, door, beside)
         except CestError as refusal:
-            notes.append(Note(f"The B0 scan {name} beside this one is unusable: {refusal}", True))
+            text = f"The B0 scan “{name}” beside this one is unusable: {refusal}"
+            notes.append(Note(text, warning=True))
         else:
-            text = f"B0 comes from {name}, which lies beside this scan and is of its examination."
+            text = f"B0 comes from “{name}”, which lies beside this scan and is of its examination."
             return replace(fields, notes=(Note(text), *fields.notes))
-    if reason := why_no_water_dip(z.offsets_ppm):
-        text = f"B0 was not corrected: {reason}. Give a WASSR or WASABI scan, or a B0 map."
-        return Fields("none", None, notes=(*notes, Note(text, warning=True)))
-    return replace(_map_b0(work, "self", z, data, options), notes=tuple(notes))
+    if why_no_water_dip(z.offsets_ppm):
+        note = work("Checking", check_uncorrected, z, asked=False)
+        return Fields("none", None, notes=(*notes, note))
+    return replace(_map_b0(work, "self", z, door, recipe), notes=tuple(notes))
 
 
-def _map_b0(
-    work: Work, source: str, z: CestSeries, data: DataOptions, options: CorrectOptions
-) -> Fields:
+def _map_b0(work: Work, source: str, z: CestSeries, door: Door, recipe: Recipe) -> Fields:
     if source == "none":
-        return Fields(source, None, notes=(Note("B0 was not corrected, as asked."),))
+        return Fields(source, None, notes=(work("Checking", check_uncorrected, z, asked=True),))
     if source == "self":
         return Fields(source, work("Mapping B0", b0_from_spectra, z))
+    trusted = recipe.overrides("b0")
     if source == "map":
-        path = str(options.b0_map)
-        scan = work.whole("Reading the B0 map", read_volume, path, z.geometry)
-        unit = options.b0_map_unit or unit_in_name(scan.unit) or unit_in_name(Path(path).name)
-        b0 = work("Mapping B0", _given_b0, scan.frames, z, unit or "ppm")
-        return Fields(source, b0, notes=scan.notes)
-    if source == "wassr":
-        path = options.wassr or str(data.cest)
-        offsets = options.wassr_offsets or (None if options.wassr else data.offsets)
-        reading: dict[str, Any] = {"frames": options.wassr_frames}
+        reading = door, str(recipe.b0_map), z, recipe.b0_map_unit, trusted
+        fields = work.whole("Reading the B0 map", _read_b0, *reading)
     else:
-        path, offsets = str(options.wasabi), options.wasabi_offsets
-        reading = {"b1": options.wasabi_b1, "tsat": options.wasabi_ms and options.wasabi_ms / 1000}
-    label = f"Reading {_SOURCE_NAMES[source]}"
+        fields = _measure(work, source, z, door, recipe)
+    return work("Checking", _checked, fields, z, sign=recipe.b0_map_sign, trusted=trusted)
+
+
+def _checked(fields: Fields, z: CestSeries, **options: Any) -> Fields:
+    assert fields.b0 is not None
+    if np.isnan(fields.b0.values[z.inside]).all():
+        raise CestError(
+            f"The {_SOURCE_NAMES[fields.source]} gives no B0 inside the mask. Check that it is the "
+            "right scan, and its offsets."
+        )
+    b0 = checked_b0(fields.b0, z, retuned_ppm=fields.retuned_ppm, **options)
+    return replace(fields, b0=b0)
+
+
+def _read_b0(door: Door, source: str, z: CestSeries, unit: B0Unit | None, trusted: bool) -> Fields:
+    scan = door.read_map("b0_map", source)
+    unit = unit or b0_unit_in(scan.unit) or b0_unit_in(Path(source).name)
+    if scan.unit and unit is None:
+        raise CestError(
+            f"“{Path(source).name}” is in {scan.unit}, which is no unit of B0. Choose a B0 map, or "
+            "give its true unit (b0_map_unit)."
+        )
+    blank = unmapped(scan.frames[0])
+    values = door.bring(np.where(blank, np.nan, scan.frames[0]), scan.geometry, source)
+    blank = np.isnan(values) & (door.bring(blank, scan.geometry, source) > 0)
+    b0 = b0_from_values(values, z, unit=unit, blank=blank, trusted=trusted)
+    return Fields("map", b0, notes=scan.notes)
+
+
+def _read_b1(door: Door, source: str, z: CestSeries) -> Map:
+    scan = door.read_map("b1_map", source)
+    # Maps mark their background with 0, which must not be averaged into the edge.
+    values = door.bring(np.where(scan.frames[0] > 0, scan.frames[0], np.nan), scan.geometry, source)
+    b1 = relative_b1_from_values(values, z.inside, unit=scan.unit)
+    return replace(b1, notes=(*scan.notes, *b1.notes))
+
+
+def _measure(work: Work, source: str, z: CestSeries, door: Door, recipe: Recipe) -> Fields:
+    """B0 from the WASSR or WASABI scan."""
+    label, given = f"Reading {_SOURCE_NAMES[source]}", Protocol(z.protocol.mhz)
+    reading: dict[str, Any] = {"unit": recipe.unit, "trusted": recipe.overrides(source)}
+    if source == "wasabi":
+        path, reading["offsets"] = str(recipe.wasabi), recipe.wasabi_offsets
+        pulse_s = recipe.wasabi_ms and recipe.wasabi_ms / 1000
+        given = replace(given, b1_ut=recipe.wasabi_b1, tsat_s=pulse_s)
+    else:
+        path, reading["offsets"] = recipe.wassr or str(recipe.cest), recipe.wassr_offsets
+        reading["frames"] = recipe.wassr_frames
+        if not (recipe.wassr or recipe.wassr_offsets):  # its frames are in the scan's own list
+            reading |= {"offsets": recipe.offsets, "flip_sign": recipe.flip_sign}
+            reading["trusted"] |= recipe.overrides("offsets")
     scan = work.whole(label, read_scan, path)
-    reading |= {"offsets": offsets, "unit": data.unit, "mhz": z.protocol.mhz}
-    series = work.whole(label, _b0_series, scan, path, z.geometry, **reading)
-    if data.flip_sign:
-        series = work.whole(label, flip_sign, series)
-    method = options.wassr_method if source == "wassr" else None
+    series = work.whole(label, _b0_series, scan, path, source, door, given, **reading)
+    method = recipe.wassr_method if source == "wassr" else None
     try:
-        return work("Mapping B0", _measured_fields, series, z.inside, method)
+        return work(
+            "Mapping B0", _measured_fields, series, z.inside, method, z.protocol.mhz, z.notes
+        )
     except CestError as refusal:
-        raise CestError(f"{Path(path).name}: {refusal}") from None
-
-
-def _given_b0(frames: np.ndarray, z: CestSeries, unit: OffsetUnit) -> Map:
-    return b0_from_values(frames[0], z, unit=unit)
+        raise refusal.about(f"“{Path(path).name}”") from None
 
 
 def _b0_series(
     scan: Scan,
     source: str,
-    onto: Geometry,
+    role: str,
+    door: Door,
+    given: Protocol,
     *,
     offsets: str | None,
     unit: str | None,
-    mhz: float | None,
+    trusted: bool,
     **reading: Any,
 ) -> CestSeries:
-    """A WASSR or WASABI series on the CEST scan's grid. ``unit`` and ``mhz`` are that scan's."""
-    name, listed = Path(source).name, read_offsets(offsets) if offsets else None
-    series = series_from_scan(
-        scan,
-        source,
-        offsets=listed,
-        unit=unit if listed and listed.unit is None else None,
-        mhz=scan.protocol.mhz or mhz,
-        **reading,
-    )
-    notes = grid_notes(series.geometry, onto, name)
-    if scan.protocol.mhz and mhz:
-        retuned_ppm = 1e6 * (scan.protocol.mhz / mhz - 1)
-        if abs(retuned_ppm) > _RETUNED_PPM:
-            text = (
-                f"The scanner's frequency differs by {retuned_ppm:+.2f} ppm from the CEST scan's."
-            )
-            notes.append(Note(f"{text} The B0 map may be off by as much.", warning=True))
-    values = resample(series.values, series.geometry, onto, name=name)
+    """A WASSR or WASABI series on the CEST scan's grid. ``unit`` is that scan's."""
+    listed = read_offsets(offsets) if offsets else None
+    everything = " ".join(["offsets", "unit", *(FACTS[name].option for name in list(FACTS)[1:])])
+    try:
+        series = series_from_scan(
+            scan,
+            source,
+            given,
+            offsets=listed,
+            unit=unit if listed and listed.unit is None else None,
+            override=everything if trusted else None,
+            **reading,
+        )
+    except Contradiction as found:
+        raise Doubt(
+            f"{_SOURCE_NAMES[role]}: {found.cause} Check that it is the right scan, and what was "
+            "given for it.",
+            check=role,
+            anyway="Use what was given",
+        ) from None
+    except CestError as refusal:  # its remedies are about this scan's list, not the CEST scan's
+        text = str(refusal).replace("(offsets)", f"({role}_offsets)")
+        text = text.replace("(override: unit)", f"(override: {role})")
+        text = text.replace("(unit: ppm or hz)", f"after them ({role}_offsets)")
+        raise CestError(f"{_SOURCE_NAMES[role]}: {text}") from None
+    series = door.bring_series(role, source, series)
     # The dip's position does not depend on S0, so any bright reference will do.
-    s0 = None if far_frames(series.offsets_ppm, surely=False) else values.max(axis=0)[None]
-    return series.replace(*notes, values=values, geometry=onto, s0=s0)
+    s0 = None if far_frames(series.offsets_ppm, surely=False) else series.values.max(axis=0)[None]
+    return series.replace(s0=s0)
 
 
 def _measured_fields(
-    series: CestSeries, mask: np.ndarray, wassr_method: WassrMethod | None, progress: Progress
+    series: CestSeries,
+    mask: np.ndarray,
+    wassr_method: WassrMethod | None,
+    scan_mhz: float | None,
+    shown: tuple[Note, ...],
+    progress: Progress,
 ) -> Fields:
-    """From WASSR by the given method, or without one from WASABI."""
-    z = normalize(series.replace(mask=mask))
+    """From WASSR by the given method, or else from WASABI. ``shown`` notes are not repeated."""
+    z = normalize(series.replace(mask=mask), override="s0")
     if wassr_method:
         source, b0, b1 = "wassr", b0_from_wassr(z, method=wassr_method, progress=progress), None
     else:
-        source, (b0, b1) = "wasabi", fit_wasabi(z, progress=progress)
-    notes = (replace(note, text=f"{_SOURCE_NAMES[source]}: {note.text}") for note in series.notes)
-    return Fields(source, b0, b1, tuple(notes))
-
-
-def _read_b1(source: str, z: CestSeries) -> Map:
-    scan = read_volume(source, z.geometry)
-    b1 = relative_b1_from_values(scan.frames[0], z.inside)
-    return replace(b1, notes=(*scan.notes, *b1.notes))
+        source, (b0, b1) = "wasabi", wasabi_fields(z, progress=progress)
+    kept = (note for note in series.notes if not (note.unused or note in shown))
+    notes = tuple(replace(note, text=f"{_SOURCE_NAMES[source]}: {note.text}") for note in kept)
+    retuned_ppm = 1e6 * (z.protocol.mhz / scan_mhz - 1) if z.protocol.mhz and scan_mhz else 0.0
+    is_retuned = _RETUNED_PPM[0] < abs(retuned_ppm) < _RETUNED_PPM[1]
+    return Fields(source, b0, b1, notes, retuned_ppm if is_retuned else 0.0)

@@ -1,6 +1,7 @@
 """Step 1: from files to Z-spectra."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +9,16 @@ import numpy as np
 from napari_cest.correct.motion import Motion, correct_motion
 from napari_cest.correct.normalize import Normalization, normalization
 from napari_cest.data.errors import CestError
-from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import CestSeries, Note
+from napari_cest.io.door import Door, door_to
 from napari_cest.io.load import attach_mask, attach_s0, series_from_scan
-from napari_cest.io.resample import grid_notes, read_map, resample
+from napari_cest.io.resample import resample
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.checks import check_data
-from napari_cest.pipeline.recipe import DataOptions, ScanOptions
+from napari_cest.pipeline.recipe import DataOptions, Recipe, ScanOptions
+from napari_cest.pipeline.recipe_file import require_inputs
+from napari_cest.pipeline.references import image_reference
 from napari_cest.pipeline.work import Work
 
 _FINEST_ANATOMY = 4
@@ -25,9 +28,12 @@ _FINEST_ANATOMY = 4
 class Loaded:
     """``raw`` holds the frames as acquired, but for motion correction; ``z`` the Z-spectra.
 
-    ``anatomy`` covers the series' field of view, with up to four times finer voxels.
+    ``anatomy`` covers the series' field of view, with up to four times finer voxels. Every
+    further image enters by the ``door``.
     """
 
+    scan: Scan
+    door: Door
     raw: CestSeries
     normalization: Normalization
     motion: Motion | None
@@ -38,9 +44,15 @@ class Loaded:
     def z(self) -> CestSeries:
         return self.normalization.series
 
+    @cached_property
+    def reference(self) -> str:
+        """The scan's checksum, by which exports name it."""
+        return image_reference(self.scan)
+
     @property
     def notes(self) -> tuple[Note, ...]:
-        return (*self.z.notes, *(self.anatomy.notes if self.anatomy else ()), *self.checks)
+        anatomy = self.anatomy.notes if self.anatomy else ()
+        return tuple(dict.fromkeys((*self.z.notes, *anatomy, *self.checks)))
 
     @property
     def summary(self) -> str:
@@ -58,64 +70,81 @@ class Loaded:
         return self.raw.values[np.abs(self.raw.offsets_ppm).argmax()]
 
 
-def load_step(
-    work: Work, options: DataOptions, *, motion: bool, mask: np.ndarray | None = None
-) -> Loaded:
-    """``mask``, if given, takes the place of the options' own."""
-    if not options.cest:
+def load_step(work: Work, recipe: Recipe, *, mask: np.ndarray | None = None) -> Loaded:
+    """``mask``, if given, takes the place of the recipe's."""
+    if not recipe.cest:
         raise CestError("No CEST series was given. Name a file or folder.")
-    scan = work.whole("Reading", read_scan, options.cest)
-    reading = {name: getattr(options, name) for name in ScanOptions.model_fields if name != "cest"}
-    raw = work.whole("Reading", series_from_scan, scan, options.cest, **reading)
-    if options.s0:
-        raw = work.whole("Reading S0", attach_s0, raw, scan, options.s0, frames=options.frames)
-    if options.flip_sign:
-        raw = work.whole("Reading", flip_sign, raw)
-    moved = work.whole("Correcting motion", correct_motion, raw) if motion else None
+    require_inputs(recipe)
+    scan = work.whole("Reading", read_scan, recipe.cest)
+    raw = work.whole("Reading", read_series, scan, recipe.cest, recipe.section(ScanOptions))
+    if recipe.swap_sides:
+        raw = work.whole("Reading", _with_sides_swapped, raw)
+    door = work.whole("Reading", door_to, raw, recipe.match)
+    if recipe.s0:
+        reading = {
+            "frames": recipe.frames,
+            "trusted": recipe.overrides("s0") or bool(recipe.s0_gain),
+        }
+        raw = work.whole("Reading S0", attach_s0, raw, scan, recipe.s0, door, **reading)
+    moved = work.whole("Correcting motion", correct_motion, raw) if recipe.motion else None
     raw = moved.series if moved else raw
-    if (chosen := options.mask if mask is None else mask) is not None:
-        raw = work.whole("Reading the mask", attach_mask, raw, chosen)
+    if (chosen := recipe.mask if mask is None else mask) is not None:
+        raw = work.whole("Reading the mask", attach_mask, raw, chosen, door)
     try:
-        normalized = work(
-            "Normalising",
-            normalization,
-            raw,
-            s0_frames=options.s0_frames,
-            skip_frames=options.skip_frames or "",
-            drift=options.drift,
+        normalized = normalize_step(work, raw, recipe)
+        checks = work(
+            "Checking",
+            check_data,
+            raw.offsets_ppm,
+            normalized,
+            drift_corrected=recipe.drift,
+            override=recipe.override,
+            flipped=recipe.flip_sign,
         )
     except CestError as refusal:
-        raise CestError(f"{Path(options.cest).name}: {refusal}") from None
-    checks = work(
-        "Checking", check_data, raw.offsets_ppm, normalized, drift_corrected=options.drift
-    )
+        raise refusal.about(f"“{Path(recipe.cest).name}”") from None
     anatomy = None
-    if options.anatomy:
-        anatomy = work.whole("Reading the anatomy", _read_anatomy, options.anatomy, raw.geometry)
-    return work("Checking", Loaded, raw, normalized, moved, anatomy, checks)
+    if recipe.anatomy:
+        anatomy = work.whole("Reading the anatomy", _read_anatomy, door, recipe.anatomy)
+    return work("Checking", Loaded, scan, door, raw, normalized, moved, anatomy, checks)
 
 
-def flip_sign(series: CestSeries) -> CestSeries:
-    note = Note("The offsets' sign was flipped, as asked.")
-    return series.replace(note, offsets_ppm=0 - series.offsets_ppm)
+def read_series(scan: Scan, source: str, options: ScanOptions) -> CestSeries:
+    """Join a scan with its acquisition, as ``options`` say."""
+    return series_from_scan(
+        scan,
+        source,
+        options.protocol,
+        offsets=options.offsets or None,
+        unit=options.unit,
+        frames=options.frames,
+        flip_sign=options.flip_sign,
+        override=options.override,
+    )
 
 
-def read_volume(source: str, onto: Geometry) -> Scan:
-    """A single image on the given grid."""
-    scan = read_map(source, onto)
-    if len(scan.frames) != 1:
-        raise CestError(
-            f"{Path(source).name} has {len(scan.frames)} frames, where one map is expected. "
-            "Choose a 3D image."
-        )
-    return scan
+def normalize_step(work: Work, raw: CestSeries, options: DataOptions) -> Normalization:
+    return work(
+        "Normalising",
+        normalization,
+        raw,
+        s0_frames=options.s0_frames,
+        skip_frames=options.skip_frames or "",
+        drift=options.drift,
+        s0_gain=options.s0_gain,
+        trust_s0=options.overrides("s0"),
+    )
 
 
-def _read_anatomy(source: str, geometry: Geometry) -> Scan:
-    scan, name = read_scan(source), Path(source).name
-    if scan.geometry.oriented and geometry.oriented:
-        finer = min(geometry.voxel_mm[1:]) / min(scan.geometry.voxel_mm)
-        geometry = geometry.refined(int(np.clip(round(finer), 1, _FINEST_ANATOMY)))
-    frames = resample(scan.frames[:1], scan.geometry, geometry, name=name)
-    notes = tuple(grid_notes(scan.geometry, geometry, name))
-    return replace(scan, frames=frames, geometry=geometry, notes=notes)
+def _with_sides_swapped(series: CestSeries) -> CestSeries:
+    geometry = replace(series.geometry, sides_swapped=True)
+    return series.replace(Note("R and L are swapped, as asked."), geometry=geometry)
+
+
+def _read_anatomy(door: Door, source: str) -> Scan:
+    scan, grid = door.read("anatomy", source), door.geometry
+    if scan.geometry.oriented and grid.oriented:
+        finer = min(grid.voxel_mm[1:]) / min(scan.geometry.voxel_mm)
+        grid = grid.refined(int(np.clip(round(finer), 1, _FINEST_ANATOMY)))
+    frames = resample(scan.frames[:1], scan.geometry, grid, name=f"“{Path(source).name}”")
+    return replace(scan, frames=frames, geometry=grid)

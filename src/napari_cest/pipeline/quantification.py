@@ -7,13 +7,26 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import CestSeries, Map, Note
-from napari_cest.pipeline.recipe import QuantifyOptions
+from napari_cest.pipeline.fields import Fields
+from napari_cest.pipeline.loading import Loaded
+from napari_cest.pipeline.processing import Processed
+from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.relaxation import read_t1
 from napari_cest.pipeline.work import Work
 from napari_cest.quantify.asymmetry import mtr_asymmetry
+from napari_cest.quantify.choice import choose_model
 from napari_cest.quantify.contrasts import lorentzian_difference, rex_maps
 from napari_cest.quantify.lorentzian import FitStatus, LorentzianFit, fit_lorentzian
-from napari_cest.quantify.pools import PoolModel, choose_model, why_merged
+from napari_cest.quantify.pools import PoolModel, why_merged
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the maps rest on, whichever denoiser runs: the pool model and T1."""
+
+    model: str | PoolModel | None
+    t1: Map | None
+    notes: tuple[Note, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +45,9 @@ class Quantified:
     def summary(self) -> str:
         if self.fit is None:
             return "MTRasym only" if "mtrasym" in self.maps else "No contrast map"
-        failed = int((self.fit.status == FitStatus.FAILED).sum())
-        return f"{self.fit.model.name}, {len(self.fit.status):,} voxels, {failed:,} failed"
+        status = self.fit.status
+        failed = np.isin(status, (FitStatus.FAILED, FitStatus.MISFIT)).sum()
+        return f"{self.fit.model.name}, {len(status):,} voxels, {failed:,} failed"
 
 
 def main_maps(maps: Collection[str]) -> list[str]:
@@ -43,35 +57,41 @@ def main_maps(maps: Collection[str]) -> list[str]:
     return [name for name in wanted if name in maps]
 
 
-def t1_step(work: Work, z: CestSeries, b1: Map | None, options: QuantifyOptions) -> Map | None:
-    if options.t1 and options.r1:
+def basis_step(work: Work, loaded: Loaded, fields: Fields, recipe: Recipe) -> Basis:
+    if recipe.t1 and recipe.r1:
         raise CestError("Both T1 and R1 were given. Leave one out.")
-    if not (source := options.t1 or options.r1):
-        return None
-    return work.whole(
-        "Mapping T1",
-        read_t1,
-        source,
-        z,
-        rate=bool(options.r1),
-        method=options.t1_method,
-        times=options.t1_times,
-        tr_ms=options.t1_tr,
-        relative_b1=b1,
-    )
+    t1 = None
+    if source := recipe.t1 or recipe.r1:
+        t1 = work.whole(
+            "Mapping T1",
+            read_t1,
+            loaded.door,
+            source,
+            loaded.z,
+            rate=bool(recipe.r1),
+            method=recipe.t1_method,
+            times=recipe.t1_times,
+            tr_ms=recipe.t1_tr,
+            relative_b1=fields.b1,
+            trusted=recipe.overrides("t1"),
+        )
+    if recipe.model != "auto":
+        return Basis(None if recipe.model == "none" else recipe.model, t1, ())
+    model, reason = work("Choosing the model", choose_model, loaded.z, fields.b0)
+    return Basis(model, t1, (reason,))
 
 
-def quantify_step(
-    work: Work, z: CestSeries, t1: Map | None, options: QuantifyOptions
-) -> Quantified:
+def quantify_step(work: Work, processed: Processed, basis: Basis, options: Recipe) -> Quantified:
     """Every map that the offsets allow; a note gives the reason for each that is left out."""
+    z, t1, fit = processed.z, basis.t1, None
     maps: dict[str, Map] = {}
-    notes: list[Note] = []
-    model: str | PoolModel | None = None if options.model == "none" else options.model
-    if model == "auto":
-        model, reason = choose_model(z.offsets_ppm, z.protocol.field_t, z.protocol.b1_ut)
-        notes.append(Note(reason))
-    fit = None if model is None else work("Fitting", fit_lorentzian, z, model)
+    notes = list(basis.notes)
+    if basis.model is not None:
+        noise_sd = 0.0 if options.denoise == "none" else processed.denoised.noise_sd
+        judging = {"keep_misfits": options.overrides("fit"), "noise_sd": np.nan_to_num(noise_sd)}
+        fit = work("Fitting", fit_lorentzian, z, basis.model, **judging)
+    elif t1 is not None:
+        notes.append(Note("Without a fit there is no AREX, so T1 is only shown.", unused="T1"))
     if fit is not None:
         maps |= work("Computing contrasts", rex_maps, fit, t1)
         notes += _fit_notes(fit, has_t1=t1 is not None)
@@ -109,12 +129,15 @@ def _asymmetry_notes(asymmetry: Map, z: CestSeries) -> list[Note]:
 
 
 def _fit_notes(fit: LorentzianFit, *, has_t1: bool) -> list[Note]:
-    at_bound = (fit.status == FitStatus.AT_A_BOUND).mean()
-    text = f"A parameter ends at a bound in {100 * at_bound:.0f} % of the voxels."
-    notes = [Note(text)] if at_bound >= 0.005 else []
-    if (failed := fit.status == FitStatus.FAILED).any():
-        text = f"Voxels without a spectrum or a converged fit are NaN: {failed.sum():,}."
-        notes.append(Note(text, warning=bool(failed.mean() > 0.05)))
+    counts, notes = np.bincount(fit.status, minlength=len(FitStatus)), []
+    reasons = {
+        FitStatus.HELD_BY_A_BOUND: "Voxels in which a bound of the model holds back a value",
+        FitStatus.FAILED: "Voxels without a spectrum or a converged fit are NaN",
+        FitStatus.MISFIT: "Voxels that the model does not explain, such as fat, are NaN",
+    }
+    for status, reason in reasons.items():
+        if count := counts[status]:
+            notes.append(Note(f"{reason}: {count:,}.", warning=bool(count > 0.1 * counts.sum())))
     if merged := why_merged(fit.series.protocol.b1_ut):
         notes.append(Note(f"Do not trust single pools: {merged}.", warning=True))
     if not has_t1:

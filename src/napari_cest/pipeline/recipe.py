@@ -6,7 +6,8 @@ from typing import Any, Literal, Self, TypeVar, cast
 
 from pydantic import field_validator
 
-from napari_cest.data.options import Options, declared, option
+from napari_cest.data.acquisition import FACTS, Protocol, PulseShape
+from napari_cest.data.options import Options, declared, option, words
 from napari_cest.quantify.pools import PoolModel
 
 Section = TypeVar("Section", bound=Options)
@@ -14,6 +15,18 @@ _NUMBER = r"\d*[.,]?\d+"
 _LIKE_OFFSETS = (
     "One per frame, in ppm or Hz: a file or text. Default: the header, or a list beside it."
 )
+
+
+CHECKS = (
+    *("offsets", "unit", *(fact.option for fact in FACTS.values())),
+    *("spectrum", "sign", "frames", "s0", "b0", "wassr", "wasabi", "t1", "columns", "fit"),
+)
+"""What ``override`` may name: the facts in which the settings prevail, and checks of the data."""
+_ANSWERS = "skip_frames", "override", "match", "s0_gain", "b0_map_sign", "swap_sides"
+
+
+def _as_text(given: Any) -> str:
+    return ", ".join(map(str, given)) if isinstance(given, list | tuple) else str(given or "")
 
 
 def _scan(title: str, help: str) -> Any:
@@ -55,7 +68,8 @@ class ScanOptions(Options):
     b1: float | None = option(
         None,
         "B1",
-        "The saturation's amplitude, where no header states it.",
+        "The saturation's rms amplitude, where no header states it. In a scan with several "
+        "powers, the one to analyse.",
         unit="µT",
         gt=0,
         le=100,
@@ -68,10 +82,53 @@ class ScanOptions(Options):
         gt=0,
         le=100,
     )
+    recovery: float | None = option(
+        None,
+        "Recovery",
+        "The time from a readout to the next saturation, where no header states it.",
+        unit="s",
+        ge=0,
+        le=1000,
+    )
+    pulse_count: int | None = option(
+        None, "Pulses", "How many pulses the saturation has; 1 if continuous.", ge=1, le=100_000
+    )
+    duty_cycle: float | None = option(
+        None, "Duty cycle", "A pulse's share of one pulse and one pause.", ge=0.001, le=1
+    )
+    pulse_shape: PulseShape | None = option(None, "Pulse shape", "The shape of each pulse.")
+    flip_sign: bool = option(
+        False, "Flip sign", "Negate the offsets, for lists that have amide on the negative side."
+    )
+    override: str | None = option(
+        None,
+        "Override",
+        "The checks that are wrong about this scan, like offsets, b1. A refusal names its check.",
+    )
+
+    @field_validator("override", mode="before")
+    @classmethod
+    def _known_checks(cls, given: Any) -> str | None:
+        names = words(_as_text(given).replace("-", "_"))
+        if unknown := [name for name in names if name not in CHECKS]:
+            raise ValueError(f"there is no check {unknown[0]}; choose from {', '.join(CHECKS)}")
+        return ", ".join(names) or None
+
+    def overrides(self, check: str) -> bool:
+        """Whether the user has said that this one of ``CHECKS`` is wrong about the scan."""
+        return check in words(self.override)
+
+    @property
+    def protocol(self) -> Protocol:
+        """What these options state of the acquisition."""
+        return Protocol(**{name: getattr(self, fact.option) for name, fact in FACTS.items()})
 
 
 class DataOptions(ScanOptions):
     s0: str | None = _scan("S0", "Reference image(s) that are not part of the series.")
+    s0_gain: float | None = option(
+        None, "S0 gain", "The receiver gain of that S0 over the series' own.", gt=0
+    )
     s0_frames: str | None = option(
         None, "S0 frames", "Counted from 1, like 1-2, 51; or none. Default: found by their offset."
     )
@@ -79,11 +136,26 @@ class DataOptions(ScanOptions):
         None, "Leave out", "Frames to ignore, counted from 1, like 4, 17-19."
     )
     drift: bool = option(True, "Correct drift", "Interpolate S0 in time; otherwise average it.")
-    flip_sign: bool = option(
-        False, "Flip sign", "Negate the offsets, for lists that have amide on the negative side."
+    swap_sides: bool = option(
+        False, "Swap R and L", "For a subject that lay otherwise than the scanner was told."
+    )
+    match: str | None = option(
+        None,
+        "Match images by",
+        "Where an image's header disagrees with the scan's: position or voxel, for all images or "
+        "like rois=voxel, t1=position.",
     )
     mask: str | None = _scan("Mask", "The voxels to analyse. Default: automatic.")
     anatomy: str | None = _scan("Anatomy", "An image to show under the maps.")
+
+    @field_validator("match", mode="before")
+    @classmethod
+    def _known_ways(cls, given: Any) -> str | None:
+        ways = dict(word.rpartition("=")[::2] for word in words(_as_text(given).replace("-", "_")))
+        for role, way in ways.items():
+            if way not in ("position", "voxel") or role not in ("", *file_fields("scan")):
+                raise ValueError("write position, voxel, or like rois=voxel, t1=position")
+        return ", ".join(f"{role}={way}".lstrip("=") for role, way in ways.items()) or None
 
 
 class CorrectOptions(Options):
@@ -104,16 +176,24 @@ class CorrectOptions(Options):
     wasabi: str | None = _scan("WASABI", "A series with one short block pulse; gives B0 and B1.")
     wasabi_offsets: str | None = _offsets("WASABI offsets", _LIKE_OFFSETS)
     wasabi_b1: float | None = option(
-        None, "WASABI B1", "Its nominal amplitude, where no file says.", unit="µT", gt=0, le=100
+        None,
+        "WASABI B1",
+        "Its nominal amplitude, for a B1 map, where no file says.",
+        unit="µT",
+        gt=0,
+        le=100,
     )
     wasabi_ms: float | None = option(
         None, "WASABI pulse", "Its length, where no file says.", unit="ms", gt=0, le=20
     )
     b0_map: str | None = _scan(
-        "B0 map", "Water's position on the nominal offset axis, in ppm or Hz."
+        "B0 map", "Water's position on the nominal offset axis, in any unit."
     )
-    b0_map_unit: Literal["ppm", "hz"] | None = option(
-        None, "B0 map unit", "Default: as its sidecar or its name says, else ppm."
+    b0_map_unit: Literal["ppm", "hz", "rad/s", "t", "mt", "ut"] | None = option(
+        None, "B0 map unit", "Default: as its header, sidecar or name says, or as fits the spectra."
+    )
+    b0_map_sign: Literal["as-is", "negated"] | None = option(
+        None, "B0 sign", "Of a measured B0. Default: as fits the spectra."
     )
     motion: bool = option(False, "Correct motion", "Shift and rotate each frame onto the others.")
     b1_scans: tuple[str, ...] = option(
@@ -148,7 +228,7 @@ class QuantifyOptions(Options):
     model: str | PoolModel = option(
         "auto",
         "Pools",
-        "six-pool, five-pool, four-pool, a pool file, or none. auto chooses by field and sampling.",
+        "six-pool, five-pool, four-pool, a pool file, or none. auto chooses by how they fit.",
         file="text",
     )
     asym_ppm: str = option(
@@ -234,6 +314,12 @@ class Recipe(RegionOptions, QuantifyOptions, DenoiseOptions, CorrectOptions, Dat
             changes.setdefault("denoise_options", {})
         return super().replace(**changes)
 
+    def answered(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """The changes that an ``Answer`` makes. It adds to earlier answers, and undoes none."""
+        adding = [name for name in ("override", "match", "skip_frames") if settings.get(name)]
+        earlier = {name: getattr(self, name) for name in adding if getattr(self, name)}
+        return settings | {name: f"{text}, {settings[name]}" for name, text in earlier.items()}
+
     def for_scan(self, cest: str | Path) -> Self:
         """These settings for another scan, without this one's images and left-out frames."""
         defaults = {name: Recipe.model_fields[name].default for name in self.own_to_scan()}
@@ -241,7 +327,7 @@ class Recipe(RegionOptions, QuantifyOptions, DenoiseOptions, CorrectOptions, Dat
 
     def own_to_scan(self) -> list[str]:
         """The settings in use that describe this one examination."""
-        return [name for name in (*file_fields("scan"), "skip_frames") if getattr(self, name)]
+        return [name for name in (*file_fields("scan"), *_ANSWERS) if getattr(self, name)]
 
 
 def file_fields(*kinds: str) -> list[str]:

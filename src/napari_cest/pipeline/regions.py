@@ -1,7 +1,7 @@
 """Step 5: what the maps hold in each region."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +24,7 @@ _WHOLE_MASK = "mask"
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """Where nothing is labelled, the mask is the one region.
+    """Where nothing is labelled, the mask is the one region, or each column of a table is one.
 
     ``tests`` compare tumour and contralateral, by map name.
     """
@@ -43,7 +43,14 @@ class Regions:
 def region_spectra(z: CestSeries, labels: np.ndarray | None) -> list[RoiSpectrum]:
     if labels is not None and labels.any():
         return roi_spectra(z, labels)
-    return [replace(row, roi=_WHOLE_MASK) for row in roi_spectra(z, z.inside.view(np.uint8))]
+    return roi_spectra(z, *_unlabelled(z))
+
+
+def _unlabelled(z: CestSeries) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The regions where none were drawn, and their names."""
+    if z.names:
+        return np.arange(1, len(z.names) + 1).reshape(z.geometry.shape), z.names
+    return z.inside.view(np.uint8), (_WHOLE_MASK,)
 
 
 def measure(
@@ -53,9 +60,8 @@ def measure(
     labels = np.zeros(z.geometry.shape, np.uint8) if labels is None else labels
     maps = {name: image for name, image in maps.items() if image.values.dtype.kind == "f"}
     if not labels.any():
-        whole = z.inside.view(np.uint8)
-        stats = [replace(row, roi=_WHOLE_MASK) for row in roi_stats(maps, whole, z.inside)]
-        return Regions(z, labels, stats, {}, notes)
+        regions, names = _unlabelled(z)
+        return Regions(z, labels, roi_stats(maps, regions, z.inside, names), {}, notes)
 
     stats, tests = roi_stats(maps, labels, z.inside), {}
     outside = {row.roi: row.n_outside_mask for row in stats if row.n_outside_mask}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_cest.correct.normalize import far_frames
+from napari_cest.correct.reference import far_frames
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
@@ -97,9 +97,7 @@ def _acquisition(options: SimulationOptions) -> Acquisition:
     mhz = options.field_t * MHZ_PER_TESLA if options.field_t else own.mhz
     offsets_ppm = own.offsets_ppm
     if options.offsets.strip():
-        offsets_ppm, notes = to_ppm(read_offsets(options.offsets), unit=None, mhz=mhz)
-        if doubts := [note.text for note in notes if note.warning]:
-            raise CestError(doubts[0])
+        offsets_ppm, _ = to_ppm(read_offsets(options.offsets), unit=None, mhz=mhz)
         if far_frames(offsets_ppm, surely=True):
             raise CestError(
                 f"A frame {abs(offsets_ppm).max():g} ppm from water is an S0 frame, and the "

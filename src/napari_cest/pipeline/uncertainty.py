@@ -16,9 +16,9 @@ from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.denoisers.components import principal_components
 from napari_cest.denoisers.registry import run_denoiser
 from napari_cest.pipeline.fields import Fields
-from napari_cest.pipeline.processing import correct_fields, process_step
-from napari_cest.pipeline.quantification import quantify_step
-from napari_cest.pipeline.recipe import QuantifyOptions, Recipe
+from napari_cest.pipeline.processing import process_step
+from napari_cest.pipeline.quantification import Basis, quantify_step
+from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.work import Work
 
 ERROR_SUFFIXES = "_se", "_bias"
@@ -37,12 +37,25 @@ class Uncertainty:
     z_se: np.ndarray
     notes: tuple[Note, ...]
 
+    def where_known(self, values: dict[str, Map]) -> dict[str, Map]:
+        """The errors of those voxels that have a value."""
+        known = {name: np.isfinite(values[name.rpartition("_")[0]].values) for name in self.maps}
+        return {
+            name: replace(image, values=np.where(known[name], image.values, np.nan))
+            for name, image in self.maps.items()
+        }
+
 
 class _Repeats:
     """Repeat scans: an estimate of the noise-free spectra, plus noise like the scan's own."""
 
     def __init__(self, scan: Normalization, progress: Progress) -> None:
         z = scan.series
+        if z.names:
+            raise CestError(
+                "Standard errors take the noise from neighbouring voxels, and a table of spectra "
+                "has none. Switch them off (uncertainty)."
+            )
         spectra = z.spectra()
         self._complete = np.isfinite(spectra).all(axis=0)
         spectra = spectra[:, self._complete]
@@ -110,29 +123,32 @@ class _Moments:
 def bootstrap(
     scans: tuple[Normalization, ...],
     fields: Fields,
-    t1: Map | None,
+    basis: Basis,
     recipe: Recipe,
     *,
     progress: Progress = no_progress,
 ) -> Uncertainty:
     """Repeat denoising, self-correction and quantification ``recipe.repeats`` times."""
-    options, rng, done = recipe.section(QuantifyOptions), np.random.default_rng(0), 0
+    rng, done = np.random.default_rng(0), 0
 
     def report(*_: object) -> None:
         progress(done / recipe.repeats)
 
-    def quantify(z: CestSeries) -> dict[str, Map]:
-        maps = quantify_step(Work(report), z, t1, options).maps
+    def quantify(spectra: list[CestSeries], b0: Fields, settings: Recipe) -> dict[str, Map]:
+        processed = process_step(Work(report), spectra, b0, settings)
+        maps = quantify_step(Work(report), processed, basis, settings).maps
         contrasts = {name: image for name, image in maps.items() if name.endswith(_CONTRASTS)}
-        return contrasts | {"z": Map(z.values, "Z", "", "")}
+        return contrasts | {"z": Map(processed.z.values, "Z", "", "")}
 
     repeats = [_Repeats(scan, report) for scan in scans]
-    truth = quantify(correct_fields(Work(report), [scan.truth for scan in repeats], fields)[0])
+    # Which voxels have a value is decided by the scan itself, not by its simulated repeats.
+    recipe = recipe.replace(**recipe.answered({"override": "fit"}))
+    truth = quantify([scan.truth for scan in repeats], fields, recipe.replace(denoise="none"))
     moments = {name: _Moments(image.values) for name, image in truth.items()}
     while done < recipe.repeats:
         drawn = [scan.draw(rng) for scan in repeats]
         b0 = replace(fields, b0=b0_from_spectra(drawn[0])) if fields.source == "self" else fields
-        for name, image in quantify(process_step(Work(report), drawn, b0, recipe).z).items():
+        for name, image in quantify(drawn, b0, recipe).items():
             moments[name].add(image.values)
         done += 1
 

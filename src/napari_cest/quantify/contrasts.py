@@ -7,7 +7,7 @@ from napari_cest.data.interpolation import sample_spectra
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.series import CestSeries, Map, Note, Protocol
 from napari_cest.quantify.lorentzian import LorentzianFit, fit_pools
-from napari_cest.quantify.pools import PRESETS
+from napari_cest.quantify.pools import PRESETS, with_free_water
 from napari_cest.solver.least_squares import predict
 from napari_cest.solver.lorentzians import lorentzians
 
@@ -16,7 +16,8 @@ _WINDOWS = {"apt": ("amide", 3.25, 3.75), "noe": ("noe", -4.0, -3.0)}
 _GRID_STEP_PPM = 0.125
 _LOWEST_Z = 0.02  # below it, 1/Z is all noise
 _STEADY_STATE_T1S = 2.0
-_SOLUTES_PPM = (-8.0, -1.5), (1.5, 6.0)
+_SOLUTES_PPM = -8.0, 6.0
+_WATER_PPM = 0.99
 
 
 def rex_maps(fit: LorentzianFit, t1: Map | None = None) -> dict[str, Map]:
@@ -65,12 +66,14 @@ def lorentzian_difference(
     """``apt_ld`` and ``noe_ld``: a fitted water and MT background minus Z, at ±3.5 ppm."""
     series.require_normalized()
     offsets = series.offsets_ppm
-    clear = ~np.any([(low < offsets) & (offsets < high) for low, high in _SOLUTES_PPM], axis=0)
-    water, *_, mt = PRESETS["six-pool"].pools
+    # From 1 ppm on, amines, hydroxyls and NOE would pull the background down to the data.
+    near = np.abs(offsets) <= max(_WATER_PPM, np.sort(np.abs(offsets))[:5].max())
+    clear = near | (offsets <= _SOLUTES_PPM[0]) | (offsets >= _SOLUTES_PPM[1])
+    water, *_, mt = with_free_water(PRESETS["six-pool"]).pools
     background = PRESETS["six-pool"].replace(pools=(water, mt))
     if (
-        offsets[0] > _SOLUTES_PPM[0][0]
-        or offsets[-1] < _SOLUTES_PPM[1][1]
+        offsets[0] > _SOLUTES_PPM[0]
+        or offsets[-1] < _SOLUTES_PPM[1]
         or background.why_undetermined(offsets[clear])
     ):
         raise CestError(

@@ -1,6 +1,6 @@
 """Multi-pool Lorentzian fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
@@ -9,21 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.progress import Progress, no_progress
+from napari_cest.data.progress import Progress, no_progress, run_in_chunks
 from napari_cest.data.series import CestSeries, Map
+from napari_cest.quantify.misfit import is_fat, is_spoiled, may_be_spoiled
 from napari_cest.quantify.pools import PoolModel, pool_model
 from napari_cest.solver.least_squares import Solution, least_squares, predict
 from napari_cest.solver.lorentzians import lorentzians
 
+Voxels = list[int] | np.ndarray | slice
 POOL_LABELS = {"noe": "NOE", "noe16": "NOE(−1.6)", "mt": "MT"}
 _FORMULA = "Z(x) = baseline − Σ A/(1 + 4(x − c)²/W²)"
 
 
 class FitStatus(IntEnum):
+    """The last two have no values."""
+
     NOT_FITTED = 0
-    CONVERGED = 1
-    AT_A_BOUND = 2
+    GOOD = 1
+    HELD_BY_A_BOUND = 2
     FAILED = 3
+    MISFIT = 4
 
 
 def pool_label(name: str) -> str:
@@ -59,21 +64,47 @@ class LorentzianFit:
 
     @cached_property
     def status(self) -> np.ndarray:
-        """A ``FitStatus`` for each masked voxel."""
-        status = np.where(
-            self.solution.at_bound.any(axis=0), FitStatus.AT_A_BOUND, FitStatus.CONVERGED
-        )
-        return np.where(np.isnan(self.solution.rmse), FitStatus.FAILED, status).astype(np.uint8)
+        """A ``FitStatus`` for each masked voxel.
 
-    def predict(
-        self, offsets_ppm: ArrayLike, voxels: list[int] | slice = slice(None)
-    ) -> np.ndarray:
+        The width and centre of a weak line often end at a bound, and an absent pool at 0. Only
+        the bounds that hold back a value count: a solute's largest amplitude, and water's width.
+        """
+        parameters, at_bound = self.solution.parameters, self.solution.at_bound
+        start, _, _ = self.model.table
+        held = np.zeros(parameters.shape[1], bool)
+        for index, name in enumerate(self.model.names):
+            amplitude, width = 3 * index, 3 * index + 2
+            at_largest = at_bound[amplitude] & (parameters[amplitude] > start[amplitude])
+            held |= at_bound[width] if name == "water" else at_largest
+        return np.select(
+            [np.isnan(self.solution.rmse), np.isnan(parameters[0]), held],
+            [FitStatus.FAILED, FitStatus.MISFIT, FitStatus.HELD_BY_A_BOUND],
+            FitStatus.GOOD,
+        ).astype(np.uint8)
+
+    def unexplained(self, noise_sd: float = 0.0) -> np.ndarray:
+        """The masked voxels whose values cannot be believed. See ``misfit.is_spoiled``."""
+        offsets, parameters = self.series.offsets_ppm, self.solution.parameters
+        frames = self.series.values.reshape(len(offsets), -1)
+        doubtful = np.flatnonzero(may_be_spoiled(self.solution.rmse, offsets))
+        in_grid = np.flatnonzero(self.series.inside)[doubtful]
+        found = np.zeros(parameters.shape[1], bool)
+
+        def judge(chunk: slice) -> None:
+            residuals = frames[:, in_grid[chunk]] - self.predict(offsets, doubtful[chunk])
+            found[doubtful[chunk]] = is_spoiled(offsets, residuals, noise_sd)
+
+        run_in_chunks(judge, len(doubtful), size=4096)
+        if {"water", "noe"} <= {*self.model.names}:
+            water, noe = (parameters[3 * self.model.names.index(name)] for name in ("water", "noe"))
+            found |= is_fat(self.predict([0.0])[0], water, noe)
+        return found
+
+    def predict(self, offsets_ppm: ArrayLike, voxels: Voxels = slice(None)) -> np.ndarray:
         """The fitted Z, (offset, voxel). ``voxels`` index the masked voxels."""
         return predict(lorentzians, offsets_ppm, self.solution.parameters[:, voxels])
 
-    def line(
-        self, pool: str, offsets_ppm: ArrayLike, voxels: list[int] | slice = slice(None)
-    ) -> np.ndarray:
+    def line(self, pool: str, offsets_ppm: ArrayLike, voxels: Voxels = slice(None)) -> np.ndarray:
         """One pool's Lorentzian, (offset, voxel)."""
         first = 3 * self.model.names.index(pool)
         own = self.solution.parameters[first : first + 3, voxels]
@@ -94,11 +125,28 @@ def fit_lorentzian(
     series: CestSeries,
     model: str | Path | PoolModel = "six-pool",
     *,
+    keep_misfits: bool = False,
+    noise_sd: float = 0.0,
     progress: Progress = no_progress,
 ) -> LorentzianFit:
-    """Fit a preset, a pool file or a ``PoolModel`` to each masked Z-spectrum.
+    """Fit a sum of Lorentzians to each masked Z-spectrum.
 
-    A model that the offsets cannot determine is refused.
+    Parameters
+    ----------
+    series
+        Z-spectra, corrected for B0.
+    model
+        A preset, a pool file or a ``PoolModel``. One that the offsets cannot determine is
+        refused.
+    keep_misfits
+        Give values also where the model does not explain the spectrum. They are NaN otherwise.
+    noise_sd
+        Of denoised spectra, the noise that they had, lest what is left of it pass for a misfit.
+
+    Returns
+    -------
+    LorentzianFit
+        Its ``maps`` are named like the exported files.
     """
     series.require_normalized()
     model = pool_model(model, field_t=series.protocol.field_t)
@@ -108,4 +156,8 @@ def fit_lorentzian(
             "Choose a model with fewer pools, or none."
         )
     solution = fit_pools(model, series.offsets_ppm, series.spectra(), progress)
-    return LorentzianFit(series, model, solution)
+    fit = LorentzianFit(series, model, solution)
+    if keep_misfits:
+        return fit
+    parameters = np.where(fit.unexplained(noise_sd), np.nan, solution.parameters)
+    return replace(fit, solution=replace(solution, parameters=parameters))

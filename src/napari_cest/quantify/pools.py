@@ -16,7 +16,7 @@ MAX_POOLS = 12
 _BROAD_PPM = 10.0  # a line this wide is a background, not a peak
 _BACKGROUND_REACH_PPM = 4.9
 _OFFSETS_PER_PARAMETER = 1.5
-_RESOLVING_FIELD_T = 4.0
+_NARROWEST_WATER_PPM, _WEAKEST_WATER = 0.1, 0.02
 _STRONGEST_UT = 2.5
 
 
@@ -163,16 +163,26 @@ def pool_model(model: str | Path | PoolModel, *, field_t: float | None = None) -
     if model == "six-pool" and field_t is not None and field_t > 6:
         # The water line is narrower in ppm at 7 T and above.
         water, *others = PRESETS["six-pool"].pools
-        narrow = water.replace(width_ppm=water.width_ppm._replace(lower=0.1))
+        narrow = water.replace(width_ppm=water.width_ppm._replace(lower=_NARROWEST_WATER_PPM))
         return PRESETS["six-pool"].replace(pools=(narrow, *others))
     if str(model) in PRESETS:
         return PRESETS[str(model)]
     if not Path(model).is_file():
         raise CestError(
-            f"There is no model {str(model)!r}. Choose {', '.join(PRESETS)}, none, or a pool file."
+            f"There is no model “{model}”. Choose {', '.join(PRESETS)}, none, or a pool file."
         )
     settings = read_versioned_toml(Path(model), kind="pool file", version=FORMAT_VERSION)
-    return PoolModel.parse(settings, source=str(model))
+    return PoolModel.parse(settings, source=f"“{model}”")
+
+
+def with_free_water(model: PoolModel) -> PoolModel:
+    """A preset whose water line may be as narrow and as weak as the data make it."""
+    water, *solutes = model.pools
+    free = water.replace(
+        amplitude=water.amplitude._replace(lower=_WEAKEST_WATER),
+        width_ppm=water.width_ppm._replace(lower=_NARROWEST_WATER_PPM),
+    )
+    return model.replace(pools=(free, *solutes))
 
 
 def why_merged(b1_ut: float | None) -> str | None:
@@ -180,23 +190,3 @@ def why_merged(b1_ut: float | None) -> str | None:
     if b1_ut is None or b1_ut <= _STRONGEST_UT:
         return None
     return f"at {b1_ut:.2g} µT the pools' lines merge, and Lorentzians cannot tell them apart"
-
-
-def choose_model(
-    offsets_ppm: np.ndarray, field_t: float | None, b1_ut: float | None = None
-) -> tuple[PoolModel | None, str]:
-    """The richest preset that the protocol resolves and determines, and the reason."""
-    if merged := why_merged(b1_ut):
-        return None, f"No pools were fitted, as {merged}. Choose a model to fit them all the same."
-    if field_t is None:
-        names, field = ["four-pool"], "an unknown field"
-    else:
-        names = list(PRESETS) if field_t >= _RESOLVING_FIELD_T else ["four-pool"]
-        field = f"{field_t:.1f} T"
-    for name in names:
-        model = pool_model(name, field_t=field_t)
-        reason = model.why_undetermined(offsets_ppm)
-        if reason is None:
-            hint = " Give the frequency (mhz): it may allow more pools." * (field_t is None)
-            return model, f"Chose the {name} model for {len(offsets_ppm)} offsets at {field}.{hint}"
-    return None, f"No pools were fitted, as even the {names[-1]} model is undetermined: {reason}."

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy import ndimage
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
@@ -20,12 +21,14 @@ from napari_cest.solver.least_squares import (
 
 _T1_RANGE_S = 0.01, 20.0
 _TYPICAL_T1_S = 0.05, 10.0  # a map's median; a thousandfold apart, s and ms cannot overlap
+_POSSIBLE_T1_S = 0.1, 10.0  # fat has 0.25 s or more, and pure water 5 s or less
+_LONE_RATIO = 4
 _WORST_RESIDUAL = 0.1  # of the peak signal
 _R1_GRID = 1 / np.geomspace(*_T1_RANGE_S, 48)
 _R1_BOUNDS = _R1_GRID.min(), _R1_GRID.max()
 _FORMULAS = {
     "inversion": "inversion recovery, |c·(1 − r·exp(−TI/T1))|",
-    "saturation": "saturation recovery, c·(1 − exp(−t/T1))",
+    "saturation": "saturation recovery, c·(1 − r·exp(−t/T1))",
     "look-locker": "Look-Locker, T1*·(r − 1) from |c·(1 − r·exp(−t/T1*))|",
     "flip-angle": "variable flip angle, c·sin θ·(1 − E)/(1 − E·cos θ) with E = exp(−TR/T1)",
 }
@@ -42,19 +45,29 @@ def t1_from_map(values: np.ndarray, mask: np.ndarray, *, rate: bool = False) -> 
     for unit, per_second in (("s", 1), ("ms", 1000)):
         if _TYPICAL_T1_S[0] <= typical / per_second <= _TYPICAL_T1_S[1]:
             notes = [Note(f"Read the {name} map as {'1/' * rate}{unit} (median {median:.4g}).")]
-            t1_s = times / per_second
-            # One failed voxel with a T1 near 0 would outweigh a whole region's AREX.
-            wild = (t1_s < _T1_RANGE_S[0]) | (t1_s > _T1_RANGE_S[1])
-            if wild.any():
-                limits = "{:g} to {:g} s".format(*_T1_RANGE_S)
-                notes.append(Note(f"Voxels with a T1 outside {limits} are NaN: {wild.sum():,}."))
-            t1_s = np.where(wild, np.nan, t1_s).astype(np.float32)
-            return Map(t1_s, "T1", "s", "1/R1" if rate else "as given", tuple(notes))
+            t1_s, dropped = _possible(times / per_second)
+            return Map(t1_s, "T1", "s", "1/R1" if rate else "as given", (*notes, *dropped))
     units = "1/s nor 1/ms" if rate else "s nor ms"
     raise CestError(
         f"The {name} map's median is {median:.4g}, which is plausible in neither {units}. "
         "Rescale it, or check that it is the right file."
     )
+
+
+def _possible(t1_s: np.ndarray) -> tuple[np.ndarray, list[Note]]:
+    """NaN where a fit has failed: one T1 near 0 would outweigh a whole region's AREX."""
+    known = np.isfinite(t1_s)
+    if not known.any():
+        return t1_s.astype(np.float32), []
+    typical_s = np.median(t1_s[known])
+    # The second shortest of nine: tissue with a short T1 is more than one voxel.
+    filled, window = np.where(known, t1_s, typical_s), (1, 3, 3)[-t1_s.ndim :]
+    around = ndimage.rank_filter(filled, 1, window, mode="constant", cval=typical_s)
+    is_lone = t1_s < np.minimum(around, typical_s) / _LONE_RATIO
+    shortest_s, longest_s = _POSSIBLE_T1_S
+    impossible = is_lone | (t1_s < min(shortest_s, typical_s / 2)) | (t1_s > longest_s)
+    notes = [Note(f"Voxels with an impossible T1 are NaN: {impossible.sum():,}.")]
+    return np.where(impossible, np.nan, t1_s).astype(np.float32), notes if impossible.any() else []
 
 
 def recovery(parameters: Rows, count: int, x: np.ndarray, out: Rows, stride: int) -> None:
@@ -123,12 +136,18 @@ def fit_t1(
     else:
         t1_s, rmse = _fit_recovery(x, signal, method, progress)
     found = (t1_s > _T1_RANGE_S[0]) & (t1_s < 0.99 * _T1_RANGE_S[1])
-    if found.any() and (residual := np.median(rmse[found])) > _WORST_RESIDUAL:
-        text = f"The T1 fit misses a typical voxel's frames by {residual:.0%} of their peak."
-        notes.append(Note(f"{text} Check the kind of series and its times.", warning=True))
+    # Times in another order can leave no voxel a T1 within the range.
+    residual = np.median(rmse[np.isfinite(rmse)]) if np.isfinite(rmse).any() else 0.0
+    if residual > _WORST_RESIDUAL:
+        raise CestError(
+            f"The T1 fit misses a typical voxel's frames by {residual:.0%} of their peak. Check "
+            "the kind of series (t1_method), and that its times are in the frames' order "
+            "(t1_times)."
+        )
     values = np.full(mask.shape, np.nan, np.float32)
-    values[mask] = np.where(found, t1_s, np.nan)
-    return Map(values, "T1", "s", _FORMULAS[method], tuple(notes))
+    values[mask] = np.where(found & (rmse < max(_WORST_RESIDUAL, 3 * residual)), t1_s, np.nan)
+    values, dropped = _possible(values)
+    return Map(values, "T1", "s", _FORMULAS[method], (*notes, *dropped))
 
 
 def _fit_recovery(
@@ -137,7 +156,10 @@ def _fit_recovery(
     """T1 in seconds, and the RMS residual."""
     fit = partial(_fit_from_grid, recovery, times_s, progress=progress)
     if method == "saturation":
-        solution = fit(signal, [1.0], _R1_GRID, (0, 1, _R1_BOUNDS[0]), (100, 1, _R1_BOUNDS[1]))
+        # A pulse seldom saturates fully, and it takes a third time to measure by how much.
+        least, most = (0.5, 1.2) if len(np.unique(times_s)) > 2 else (1, 1)
+        bounds = (0, least, _R1_BOUNDS[0]), (100, most, _R1_BOUNDS[1])
+        solution = fit(signal, [1.0], _R1_GRID, *bounds)
         return 1 / solution.parameters[2], solution.rmse
     # Magnitudes hide the sign, and the darkest point may lie on either side of the null.
     position = np.arange(len(times_s))[:, None] - np.nan_to_num(signal).argmin(axis=0)

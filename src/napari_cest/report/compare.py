@@ -10,7 +10,6 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.denoisers.registry import DENOISERS
-from napari_cest.io.resample import read_labels
 from napari_cest.pipeline.compare.options import CompareOptions
 from napari_cest.pipeline.compare.recommendation import Recommendation, recommend
 from napari_cest.pipeline.compare.table import score_rows
@@ -24,7 +23,7 @@ from napari_cest.pipeline.compare.trials import (
 )
 from napari_cest.pipeline.fields import fields_step
 from napari_cest.pipeline.loading import load_step
-from napari_cest.pipeline.recipe import CorrectOptions, DataOptions, Recipe
+from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.recipe_file import combine
 from napari_cest.pipeline.work import StageProgress, Work
 from napari_cest.report.compare_export import export_comparison, refuse_other_results
@@ -52,6 +51,7 @@ def compare(
     methods: str | Iterable[str] | Methods | None = None,
     recipe: Recipe | str | Path | None = None,
     overwrite: bool = False,
+    keep_paths: bool = False,
     progress: StageProgress | None = None,
     **options: Any,
 ) -> Compared:
@@ -69,12 +69,12 @@ def compare(
     chosen = None if methods is None else _with_options(methods, settings)
     if out is not None:
         refuse_other_results(Path(out).expanduser())
-    work, data = Work(progress), settings.section(DataOptions)
-    loaded = load_step(work, data, motion=settings.motion)
-    fields = fields_step(work, loaded.z, data, settings.section(CorrectOptions))
+    work = Work(progress)
+    loaded = load_step(work, settings)
+    fields = fields_step(work, loaded, settings)
     labels = None
     if settings.rois:
-        labels, label_notes = read_labels(settings.rois, loaded.z.geometry)
+        labels, label_notes = loaded.door.labels(settings.rois)
         notes += label_notes
     if chosen is None:
         chosen, note = _by_default(loaded.z, settings)
@@ -90,7 +90,8 @@ def compare(
         raise CestError(" ".join(f"{name}: {why}" for name, why in comparison.refusals.items()))
     comparison, work.progress = replace(comparison, notes=(*notes, *comparison.notes)), progress
     if out is not None:
-        work("Exporting", export_comparison, comparison, out, labels, overwrite=overwrite)
+        writing = {"overwrite": overwrite, "keep_paths": keep_paths}
+        work("Exporting", export_comparison, comparison, out, labels, **writing)
     return Compared(comparison, labels)
 
 

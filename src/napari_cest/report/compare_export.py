@@ -1,6 +1,7 @@
 """Writes a comparison: its scores, and a report that needs no other file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ from napari_cest.pipeline.compare.trials import Comparison
 from napari_cest.pipeline.recipe_file import input_paths
 from napari_cest.report import compare_views as views
 from napari_cest.report.figures import most_telling_slice, outline, render
-from napari_cest.report.html import render_page
+from napari_cest.report.html import naming, render_page
 
 SCORES, REPORT = "scores.csv", "report.html"
 _TILE_INCHES = 1.9
@@ -30,6 +31,7 @@ def export_comparison(
     labels: np.ndarray | None = None,
     *,
     overwrite: bool = False,
+    keep_paths: bool = False,
     progress: Progress = no_progress,
 ) -> None:
     """Write scores.csv and report.html, in place of an earlier comparison."""
@@ -39,8 +41,14 @@ def export_comparison(
     with replacing_results(
         folder, kind="comparison", inputs=inputs, overwrite=overwrite
     ) as staging:
-        write_csv(staging / SCORES, list(rows[0]), (row.values() for row in rows))
-        (staging / REPORT).write_text(_report(comparison, labels, progress), encoding="utf-8")
+        names = naming(comparison.recipe, comparison.loaded, keep_paths=keep_paths)
+        cells = (
+            [names["public"](cell) if isinstance(cell, str) else cell for cell in row.values()]
+            for row in rows
+        )
+        write_csv(staging / SCORES, list(rows[0]), cells)
+        page = _report(comparison, labels, names, progress)
+        (staging / REPORT).write_text(page, encoding="utf-8")
 
 
 def refuse_other_results(folder: Path) -> None:
@@ -52,7 +60,9 @@ def refuse_other_results(folder: Path) -> None:
         )
 
 
-def _report(comparison: Comparison, labels: np.ndarray | None, progress: Progress) -> str:
+def _report(
+    comparison: Comparison, labels: np.ndarray | None, names: dict[str, Any], progress: Progress
+) -> str:
     choices, pictures, titles = views.view_choices(comparison), {}, {}
     for done, view in enumerate(choices):
         progress(done / len(choices))
@@ -64,7 +74,7 @@ def _report(comparison: Comparison, labels: np.ndarray | None, progress: Progres
     return render_page(
         "compare.html.j2",
         pictures,
-        name=Path(str(comparison.recipe.cest)).name,
+        **names,
         comparison=comparison,
         advice=advice,
         titles=titles,

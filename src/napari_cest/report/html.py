@@ -7,11 +7,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup
 
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.pipeline.analysis import Analysis
+from napari_cest.pipeline.loading import Loaded
 from napari_cest.pipeline.quantification import main_maps
+from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.recipe_file import exported_text
 from napari_cest.pipeline.regions import Regions
 from napari_cest.report.style import map_title
 from napari_cest.report.wording import number, p_value
@@ -19,10 +24,20 @@ from napari_cest.report.wording import number, p_value
 _PACKAGES = "napari-cest", "numpy", "scipy", "numba"
 
 
+@pass_context
+def _made_public(context: Context, value: Any) -> Any:
+    """Every text on a page passes through here, so that none can name an input."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return context.get("public", str)(value) if is_text and "“" in value else value
+
+
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=PackageLoader("napari_cest.report", "."), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("napari_cest.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_made_public,
     )
     templates.filters |= {"number": number, "p_value": p_value, "map_title": map_title}
     return templates
@@ -41,15 +56,23 @@ def render_page(template: str, pictures: Mapping[str, bytes], **values: Any) -> 
     )
 
 
-def report_html(analysis: Analysis, regions: Regions, pictures: Mapping[str, bytes]) -> str:
-    """Of the input's path, only its last part shows: folders are often named after patients."""
+def report_html(
+    analysis: Analysis, regions: Regions, pictures: Mapping[str, bytes], *, keep_paths: bool = False
+) -> str:
     return render_page(
         "report.html.j2",
         pictures,
-        name=Path(str(analysis.recipe.cest)).name,
+        **naming(analysis.recipe, analysis.loaded, keep_paths=keep_paths),
         analysis=analysis,
         regions=regions,
         main=main_maps(analysis.maps),
         warnings=[note for note in (*analysis.notes, *regions.notes) if note.warning],
         citation=DENOISERS[analysis.recipe.denoise].citation,
     )
+
+
+def naming(recipe: Recipe, loaded: Loaded, *, keep_paths: bool) -> dict[str, Any]:
+    """The scan's ``name`` in a report, and the function that makes a text ``public``."""
+    checksum = loaded.reference.split(":")[1][:8]
+    name = Path(str(recipe.cest)).name if keep_paths else f"scan {checksum}"
+    return {"name": name, "public": exported_text(recipe, keep_paths=keep_paths)}

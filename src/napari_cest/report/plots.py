@@ -15,6 +15,7 @@ from napari_cest.roi.statistics import RoiSpectrum, roi_name
 
 _SHOWN_PPM = 10.5
 _MOST_DOTS = 300
+_MOST_IN_LEGEND = 20
 
 
 def offset_limits(offsets_ppm: np.ndarray) -> tuple[float, float]:
@@ -34,21 +35,26 @@ def region_colour(roi: str) -> str:
     return next((series_colour(label - 1) for label in labels), NEUTRAL)
 
 
+def _colours(spectra: Sequence[RoiSpectrum]) -> list[str]:
+    """Regions keep their colours, and the columns of a table take one each."""
+    colours = [region_colour(spectrum.roi) for spectrum in spectra]
+    are_columns = len(spectra) > 1 and NEUTRAL in colours
+    return [series_colour(index) for index in range(len(spectra))] if are_columns else colours
+
+
 def draw_roi_spectra(axes: Axes, spectra: Sequence[RoiSpectrum]) -> None:
     """Mean spectra, each in a band of one SD across its voxels."""
-    for spectrum in spectra:
-        x, mean, sd, colour = (
-            spectrum.offsets_ppm,
-            spectrum.mean,
-            spectrum.sd,
-            region_colour(spectrum.roi),
-        )
+    for spectrum, colour in zip(spectra, _colours(spectra), strict=True):
+        x, mean, sd = spectrum.offsets_ppm, spectrum.mean, spectrum.sd
         axes.fill_between(x, mean - sd, mean + sd, color=colour, alpha=0.25, linewidth=0)
-        axes.plot(x, mean, ".-", color=colour, linewidth=1, markersize=3, label=spectrum.roi)
+        axes.plot(x, mean, ".-", color=colour, linewidth=1, markersize=3)
     label_spectrum(axes, spectra[0].offsets_ppm)
-    axes.legend(
-        loc="lower left", frameon=False, fontsize=8, handlelength=1, ncols=1 + len(spectra) // 7
-    )
+    lines, columns = axes.get_lines()[-len(spectra) :], 1 + len(spectra) // 7
+    if len(spectra) <= _MOST_IN_LEGEND:
+        names = [spectrum.roi.replace("$", r"\$") for spectrum in spectra]  # or it would be maths
+        axes.legend(
+            lines, names, loc="lower left", frameon=False, fontsize=8, handlelength=1, ncols=columns
+        )
 
 
 def draw_roi_values(axes: Axes, image: Map, labels: np.ndarray) -> None:
@@ -135,7 +141,7 @@ def label_asymmetry(axes: Axes, offsets_ppm: np.ndarray) -> None:
 
 
 def draw_roi_asymmetry(axes: Axes, spectra: Sequence[RoiSpectrum]) -> None:
-    for spectrum in spectra:
-        curve = asymmetry_curve(spectrum.offsets_ppm, spectrum.mean[:, None])
-        axes.plot(*curve, ".-", color=region_colour(spectrum.roi), linewidth=1, markersize=3)
+    for spectrum, colour in zip(spectra, _colours(spectra), strict=True):
+        positive_ppm = spectrum.offsets_ppm[spectrum.offsets_ppm > 0]
+        axes.plot(positive_ppm, spectrum.asymmetry, ".-", color=colour, linewidth=1, markersize=3)
     label_asymmetry(axes, spectra[0].offsets_ppm)

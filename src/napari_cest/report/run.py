@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from napari_cest.data.series import Map, Note
-from napari_cest.io.resample import read_labels
 from napari_cest.pipeline.analysis import Analysis, analyse
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.recipe_file import combine
@@ -35,23 +34,41 @@ def run(
     *,
     out: str | Path | None = None,
     recipe: Recipe | str | Path | None = None,
-    figures: Sequence[str] = ("png", "svg", "pdf"),
-    formats: Sequence[str] = (),
+    figures: str | Sequence[str] = ("png", "svg", "pdf"),
+    formats: str | Sequence[str] = (),
     overwrite: bool = False,
+    keep_paths: bool = False,
     progress: StageProgress | None = None,
     **options: Any,
 ) -> Result:
     """Analyse one scan and, if ``out`` is given, write every result there.
 
-    ``options`` are the fields of ``Recipe``, and override those of ``recipe``. Maps are
-    written as NIfTI, and also in ``formats``: ``"mat"`` or ``"dicom"``.
+    Parameters
+    ----------
+    cest
+        The CEST series, or a folder of results whose analysis is to be repeated.
+    recipe
+        Saved settings.
+    figures, formats
+        The figures' formats, or ``"none"``; and ``"mat"`` or ``"dicom"`` beside NIfTI.
+    overwrite
+        Also replace drawn regions, and files that no export wrote.
+    keep_paths
+        Name the inputs in the results. Otherwise they go by role and checksum.
+    options
+        The fields of ``Recipe``. They override those of ``recipe``.
+
+    Returns
+    -------
+    Result
+        Its ``maps``, ``regions`` and ``notes``.
     """
     settings, notes = combine(cest, recipe, options)
     work = Work(progress)
     analysis = analyse(settings, work=work)
     labels = None
     if settings.rois:
-        labels, label_notes = read_labels(settings.rois, analysis.z.geometry)
+        labels, label_notes = analysis.loaded.door.labels(settings.rois)
         notes += label_notes
     regions = work("Measuring", measure, analysis.z, analysis.maps, labels, *notes)
     if out is not None:
@@ -66,5 +83,6 @@ def run(
             figures=figures,
             formats=formats,
             overwrite=overwrite,
+            keep_paths=keep_paths,
         )
     return Result(analysis, regions)

@@ -15,8 +15,11 @@ _POOLS = {"water": 0, "amide": 1, "guanidine": 2, "amine": 2, "noe16": 3, "noe":
 _CLINICAL_PERCENT = 5.0
 _SLACK = 0.9  # or a reach of 10.5 would round up to 20, and leave the map pale
 _DIVERGING = "RdYlBu_r"  # a grey or white 0 would pass for the anatomy, seen where a map has gaps
-_FLAGS = {"fit_status": ("converged", "at a bound", "failed"), "b1_extrapolated": ("extrapolated",)}
-_FLAG_COLOURS = "#0072B2", "#E69F00", "#D81B60"
+_FLAGS = {
+    "fit_status": ("good", "at a bound", "failed", "misfit"),
+    "b1_extrapolated": ("extrapolated",),
+}
+_FLAG_COLOURS = "#0072B2", "#E69F00", "#8C8C8C", "#D81B60"
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,6 +63,7 @@ class FramesDialog(Dialog):
         if inferred or not np.allclose(offsets, self._loaded.raw.offsets_ppm, rtol=1e-7):
             listed = 0 - offsets if self._session.recipe.flip_sign else offsets
             changes |= {"offsets": "; ".join(f"{x:.8g}" for x in listed) + " ppm", "unit": None}
+            changes |= self._session.recipe.answered({"override": "offsets"})
         skipped, s0 = self._frames(_USE, ticked=False), self._frames(_S0, ticked=True)
         if skipped != roles.skipped_frames or s0 != roles.s0_frames:
             changes["skip_frames"] = format_frames(skipped) or None
@@ -91,4 +92,7 @@ class FramesDialog(Dialog):
 
     def _save_protocol(self) -> None:
         if path := choose_target(self, "Save protocol", "protocol.json", "Protocols (*.json)"):
-            write_offsets(path, self._offsets_ppm(), self._loaded.raw.protocol)
+            raw = self._loaded.raw
+            columns = raw.acquisition.columns if raw.acquisition else {}
+            columns.pop("time_s", None)  # the times are this scan's alone
+            write_offsets(path, self._offsets_ppm(), raw.protocol, columns)

@@ -33,7 +33,11 @@ class CorrectStep(Step):
                 "B0 and B1 from a series with one short pulse.",
                 *("wasabi", "wasabi_offsets", "wasabi_b1", "wasabi_ms"),
             ),
-            self.more("B0 map", "B0 from a map that you already have.", "b0_map", "b0_map_unit"),
+            self.more(
+                "B0 map",
+                "B0 from a map that you already have.",
+                *("b0_map", "b0_map_unit", "b0_map_sign"),
+            ),
             self.more(
                 "B1 correction",
                 "It takes the same scan at other powers, and a B1 map.",

@@ -1,12 +1,13 @@
 """Step 1: the scan and the images that go with it."""
 
+from qtpy.QtWidgets import QLineEdit
+
+from napari_cest.data.acquisition import FACTS
 from napari_cest.data.series import Note
 from napari_cest.gui import views
 from napari_cest.gui.forms import row
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.workspace import Workspace
-
-_STATED = {"mhz": "mhz", "b1": "b1_ut", "tsat": "tsat_s"}  # each setting's name in a protocol
 
 
 class DataStep(Step):
@@ -38,12 +39,22 @@ class DataStep(Step):
         )
         inputs = self.form("cest", "offsets", "mhz", "wassr", "t1", "r1", "anatomy", "mask")
         details = self.more(
-            "S0, frames and saturation",
+            "S0 and frames",
             "For scans whose header leaves these open.",
-            *("s0", "s0_frames", "frames", "skip_frames", "drift"),
-            *("unit", "flip_sign", "b1", "tsat"),
+            *("s0", "s0_gain", "s0_frames", "frames", "skip_frames", "drift", "unit", "flip_sign"),
         )
-        self._controls = inputs.controls | details.form.controls
+        saturation = self.more(
+            "Saturation",
+            "Its power and timing, where the files do not state them.",
+            *("b1", "tsat", "recovery", "pulse_count", "duty_cycle", "pulse_shape"),
+        )
+        answers = self.more(
+            "Sides and answers",
+            "Right and left, and your answers to questions about this scan. Empty one to be asked "
+            "again.",
+            *("swap_sides", "match", "override"),
+        )
+        self._controls = inputs.controls | saturation.form.controls
         frames = self.view_button("Frames", views.ACQUIRED, "Show the frames as acquired.")
         self.add(
             self._flip,
@@ -53,6 +64,8 @@ class DataStep(Step):
             row(self._frames, frames, self._paint),
             self._automatic,
             details,
+            saturation,
+            answers,
         )
 
     def expand(self, expanded: bool) -> None:
@@ -65,7 +78,7 @@ class DataStep(Step):
         session = self.session
         loaded, notes = session.loaded, list(session.opening_notes)
         if loaded is not None:
-            notes += [*loaded.notes, *(session.fields.checks if session.fields else ())]
+            notes += loaded.notes
         if session.painted_mask is not None:
             notes.append(Note(f"The painted mask holds {session.painted_mask.sum():,} voxels."))
         self.report(loaded.summary if loaded else self.waiting_text, notes)
@@ -76,10 +89,12 @@ class DataStep(Step):
         self._automatic.setVisible(session.painted_mask is not None)
         self._frames.setEnabled(loaded is not None)
         self._paint.setEnabled(loaded is not None)
-        for name, stated in _STATED.items():
-            value = loaded and getattr(loaded.z.protocol, stated)
-            text = f"{value:.5g}, from the files" if value else "unknown"
-            self._controls[name].setPlaceholderText(text)
+        for name, fact in FACTS.items():
+            value = loaded and getattr(loaded.z.protocol, name)
+            if isinstance(control := self._controls[fact.option], QLineEdit):
+                control.setPlaceholderText(
+                    "unknown" if value is None else f"{value:.5g}, from the files"
+                )
 
     def _flip_sign(self) -> None:
         self.session.change(flip_sign=not self.session.recipe.flip_sign)

@@ -53,6 +53,10 @@ class ExportStep(Step):
         for line, (title, boxes) in enumerate(lines.items()):
             for column, widget in enumerate((QLabel(title), *boxes.values())):
                 grid.addWidget(widget, line, column)
+        self._keep_paths = QCheckBox("Name the input files")
+        self._keep_paths.setToolTip(
+            tooltip("Results name their inputs by checksum, as file names may name patients.")
+        )
         self._replace = self.action(
             "Replace them and export",
             partial(self.export, True),
@@ -67,6 +71,7 @@ class ExportStep(Step):
             self._replace,
             row(self.folder, browse),
             formats,
+            self._keep_paths,
             row(self.action("Export", self.export, everything, "export"), self._report),
             row(
                 self.action(
@@ -140,7 +145,7 @@ class ExportStep(Step):
         formats = [name for name, box in self._formats.items() if box.isChecked()]
         also = [name for name, box in self._map_formats.items() if box.isChecked()]
         labels, notes = drawing.labels, (*self.session.opening_notes, *drawing.notes)
-        shown = self.session.analysis
+        shown, keep_paths = self.session.analysis, self._keep_paths.isChecked()
 
         def write(job: Job) -> None:
             regions = measure(analysis.z, analysis.maps, labels, *notes)
@@ -152,6 +157,7 @@ class ExportStep(Step):
                 figures=formats,
                 formats=also,
                 overwrite=overwrite,
+                keep_paths=keep_paths,
                 progress=progress,
             )
 
@@ -196,15 +202,24 @@ class ExportStep(Step):
         self.report(f"Saved as {path.name}", ())
 
     def _save_recipe(self) -> None:
-        recipe = self.session.recipe.replace(rois=self.workspace.drawing.source)
-        if path := self.choose_target("Save recipe", "recipe.toml", "Recipes (*.toml)"):
+        require_idle(self.session)
+        drawing, keep_paths = self.workspace.drawing, self._keep_paths.isChecked()
+        recipe = self.session.recipe.replace(rois=drawing.source)
+        if (path := self.choose_target("Save recipe", "recipe.toml", "Recipes (*.toml)")) is None:
+            return
+        has_strokes = not drawing.source and drawing.labels is not None and drawing.labels.any()
+        is_partial = has_strokes or self.session.painted_mask is not None
+        text = "A recipe holds no drawn region or painted mask. Save a project to keep those."
+        notes = [Note(text, warning=True)] if is_partial else []
+
+        def write(job: Job) -> None:  # the checksums take reading every input
+            content = recipe_toml(recipe, path.parent, keep_paths=keep_paths)
             with atomic_path(path) as temporary:
-                temporary.write_text(recipe_toml(recipe, path.parent), encoding="utf-8")
-            drawing = self.workspace.drawing
-            has_strokes = not drawing.source and drawing.labels is not None and drawing.labels.any()
-            text = "A recipe holds no drawn region or painted mask. Save a project to keep those."
-            is_partial = has_strokes or self.session.painted_mask is not None
-            self.report(f"Saved as {path.name}", [Note(text, warning=True)] if is_partial else [])
+                temporary.write_text(content, encoding="utf-8")
+
+        self.session.file_runner.start(
+            write, lambda _: self.report(f"Saved as {path.name}", notes), self.refuse
+        )
 
 
 def _boxes(formats: Iterable[str]) -> dict[str, QCheckBox]:

@@ -14,7 +14,7 @@ class QuantifyStep(Step):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, 3, "Quantify", "Fit the pools, and compute the contrast maps.")
         self.model = Choice(
-            "The Lorentzian pools to fit. Automatic chooses by field strength and sampling. "
+            "The Lorentzian pools to fit. Automatic chooses by how they fit this scan. "
             "Without a fit there is only MTRasym."
         )
         self.model.currentIndexChanged.connect(self._choose)
@@ -30,7 +30,7 @@ class QuantifyStep(Step):
                     "Residual", "fit_rmse", "Show the fit's RMS error, in units of Z."
                 ),
                 self.view_button(
-                    "Fit status", "fit_status", "Show where it failed or hit a bound."
+                    "Fit status", "fit_status", "Show where the model holds, and where not."
                 ),
             ),
             self.more(

@@ -14,15 +14,18 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options
 from napari_cest.data.series import Note
 from napari_cest.gui.forms import Form, button, choose_target, tooltip
+from napari_cest.gui.steps.answers import Answers
 from napari_cest.gui.steps.fold import Fold
 from napari_cest.gui.workspace import Workspace
+from napari_cest.pipeline.analysis import headline
 from napari_cest.pipeline.recipe import Recipe
 
 _ERROR_STYLE = "background: rgba(216, 27, 96, 55); border-left: 3px solid #D81B60; padding: 4px"
 _WARNING_STYLE = "background: rgba(230, 159, 0, 45); border-left: 3px solid #E69F00; padding: 4px"
 SMALL_STYLE = "font-size: 11px"  # points would be a quarter smaller on macOS
 _REFUSED_OPTION = re.compile(r"^Settings: (\w+): ")
-_NAMED_OPTION = re.compile(r"\((\w+)\)")
+_NAMED_OPTION = re.compile(r"\((\w+)(?:: [^()]*)?\)")
+_OVERRIDE = re.compile(r" If all is as it should be, say so \(override: \w+\)\.")  # it has a button
 
 
 def text_label(style: str = "") -> QLabel:
@@ -51,7 +54,8 @@ def say(label: QLabel, text: str | None, options: type[Options] = Recipe) -> Non
         field = options.model_fields.get(found[1])
         return f"{field.title if field else found[1].replace('_', ' ').capitalize()}: "
 
-    label.setText(_NAMED_OPTION.sub(titled, _REFUSED_OPTION.sub(refused, text or "")))
+    text = _OVERRIDE.sub("", text or "")
+    label.setText(_NAMED_OPTION.sub(titled, _REFUSED_OPTION.sub(refused, text)))
     label.setVisible(bool(text))
 
 
@@ -67,7 +71,8 @@ class Step(QWidget):
         self._folds: list[Fold] = []
         self._view_buttons: dict[str, QPushButton] = {}
         self._forms: list[Form] = []
-        self._refusal: str | None = None
+        self._refusal: Exception | None = None
+        self._retry: Callable[[], Any] | None = None
 
         self.header = QPushButton()
         self.header.setAccessibleName(title)
@@ -86,10 +91,13 @@ class Step(QWidget):
         self.body, self.controls = QWidget(), QVBoxLayout()
         self.error, self.warnings = error_label(), text_label(_WARNING_STYLE)
         self.notes = text_label(SMALL_STYLE)
+        self.answers = Answers()
+        self.answers.chosen.connect(self._answer)
         self.controls.setSpacing(4)
         body = QVBoxLayout(self.body)
         body.setContentsMargins(6, 4, 2, 6)
         body.addWidget(self.error)
+        body.addWidget(self.answers)
         body.addWidget(self.warnings)
         body.addLayout(self.controls)
         body.addWidget(self.notes)
@@ -159,9 +167,16 @@ class Step(QWidget):
         except CestError as refusal:
             self.refuse(refusal)
 
-    def refuse(self, refusal: Exception | None) -> None:
-        self._refusal = None if refusal is None else str(refusal)
+    def refuse(self, refusal: Exception | None, retry: Callable[[], Any] | None = None) -> None:
+        """Show a refusal. Once it is answered, ``retry`` is called."""
+        self._refusal, self._retry = refusal, retry
         self._show_error()
+
+    def _answer(self, settings: dict[str, Any]) -> None:
+        retry = self._retry
+        self.change(**self.session.recipe.answered(settings))
+        if retry is not None:
+            self.attempt(retry)
 
     def refresh(self) -> None:
         """Show the session's result for this step."""
@@ -184,6 +199,7 @@ class Step(QWidget):
     def report(self, summary: str, notes: Iterable[Note]) -> None:
         notes = list(dict.fromkeys(notes))
         warnings = [note.text for note in notes if note.warning]
+        summary = headline(summary, notes)
         self.summary.setText(f"⚠ {summary}" if warnings else summary)
         tip = "\n".join(filter(None, [self._purpose, summary, *(f"⚠ {w}" for w in warnings)]))
         self.header.setToolTip(tooltip(tip, f"step {self.index + 1}"))
@@ -198,13 +214,16 @@ class Step(QWidget):
 
     def _show_error(self) -> None:
         """The settings that it names are outlined, and unfolded."""
-        text = self._refusal or (self.session.error if self.has_failed else None)
+        text, answers = str(self._refusal or ""), getattr(self._refusal, "answers", ())
+        if not text and self.has_failed:
+            text, answers = str(self.session.error), self.session.answers
         say(self.error, text)
-        named = {*_NAMED_OPTION.findall(text or ""), *_REFUSED_OPTION.findall(text or "")}
+        self.answers.offer(answers)
+        named = {*_NAMED_OPTION.findall(text), *_REFUSED_OPTION.findall(text)}
         for form in self._forms:
             form.mark(named)
         for fold in self._folds:
-            if named & fold.form.controls.keys():
+            if named & fold.form.controls.keys() and not answers:
                 fold.expand(True)
 
     def _show_recipe(self) -> None:

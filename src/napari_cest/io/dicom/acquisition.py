@@ -1,5 +1,6 @@
 """The protocol and the saturation offsets, from wherever each vendor keeps them."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import groupby
 
@@ -53,10 +54,17 @@ def read_acquisition(stack: Stack) -> tuple[Protocol, OffsetList | None, list[No
     shared = replace(_shared(protocols), mhz=protocols[0].mhz)
     if joined := _joined(lists, runs, shared):
         return joined.protocol, joined, notes
-    if len({protocol.b1_ut for protocol in protocols} - {None}) > 1:
-        text = "The joined series differ in B1. Give each frame's in a table's b1_ut (offsets)."
-        notes.append(Note(text, warning=True))
     return shared, None, notes
+
+
+def frame_powers_ut(stack: Stack) -> np.ndarray | None:
+    """Each frame's B1, where runs of different powers were joined."""
+    runs = _runs(stack.frames)
+    with suppress(CestError):  # read_acquisition has said why
+        powers_ut = [_protocol(frames[0]).b1_ut for frames in runs] if len(runs) > 1 else []
+        if len(set(powers_ut) - {None}) > 1:
+            return np.repeat(np.array(powers_ut, float), [len(frames) for frames in runs])
+    return None
 
 
 def _runs(frames: list[Image]) -> list[list[Image]]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.scan import Quantity, RelaxationSeries, Scan
+from napari_cest.data.scan import OWN_SCALE, Quantity, RelaxationSeries, Scan
 from napari_cest.data.series import Note
-from napari_cest.io.dicom.acquisition import read_acquisition
+from napari_cest.io.dicom.acquisition import frame_powers_ut, read_acquisition
 from napari_cest.io.dicom.choice import choose_quantity, choose_series
 from napari_cest.io.dicom.flip_angles import relative_b1_percent
 from napari_cest.io.dicom.gaps import EXPORT_AGAIN, check_announced, check_start
@@ -24,11 +24,6 @@ from napari_cest.io.folders import bruker_scan_of, files_under, format_of
 from napari_cest.io.limits import check_size
 from napari_cest.io.sides import position_notes
 
-OWN_SCALE = Note(
-    "Philips's private scale slope is absent: the values compare only within this series.",
-    warning=True,
-)
-"""Among a scan's notes, it rules out an S0 from another series."""
 _POSITIONS = {
     "HFS": "head first, supine (HFS)",
     "HFP": "head first, prone (HFP)",
@@ -90,6 +85,7 @@ def read_dicom(
         unit,
         (*notes, *protocol_notes, *relaxation_notes),
         time_s=frame_times_s(stack.slices),
+        b1_ut=frame_powers_ut(stack),
     )
 
 

@@ -140,4 +140,4 @@ def _geometry(slices: list[list[Image]], normal: np.ndarray | None, name: str) -
     affine[:3, 1] = np.multiply(first.orientation[3:], first.pixel_mm[0])
     affine[:3, 2] = np.multiply(first.orientation[:3], first.pixel_mm[1])
     affine[:3, 3] = corners[0]
-    return Geometry(shape, _LPS_TO_RAS @ affine)
+    return Geometry(shape, _LPS_TO_RAS @ affine, disputed_axes=first.vendor == "bruker")

@@ -45,7 +45,8 @@ def offsets_beside(path: Path, frame_count: int, *other_counts: int) -> OffsetLi
     else:
         shared = around
     counts = {frame_count, *other_counts}
-    found = _read_lists(own, path, counts, own=True) or _read_lists(shared, path, counts, own=False)
+    named_alike = _read_lists(own, path, counts, own=True)
+    found = named_alike or _read_lists(shared, path, counts, own=False)
     if not found and path.is_dir():
         _ask_about_sequences(around, path, counts)
     fitting = {file: offsets for file, offsets in found.items() if _fits(offsets, counts)}
@@ -63,7 +64,7 @@ def offsets_beside(path: Path, frame_count: int, *other_counts: int) -> OffsetLi
             "Give the right one (offsets).",
             *_choices(fitting),
         )
-    return reduce(_filled, lists) if lists else None
+    return replace(reduce(_filled, lists), shared=not named_alike) if lists else None
 
 
 def _choices(files: Iterable[Path]) -> list[Answer]:

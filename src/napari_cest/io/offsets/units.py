@@ -76,7 +76,7 @@ def to_ppm(
         )
         if not trusted:
             raise CestError(
-                f"{text} Correct the unit, or use them as stated (override).",
+                f"{text} Correct the unit, or use them as stated (override: unit).",
                 Answer("Use them as stated", {"override": "unit"}),
             )
         notes.append(Note(f"{text} They are used as stated."))

@@ -112,7 +112,7 @@ def _load(path: Path, modified_ns: int) -> SubspaceNet:
         model.load_state_dict(weights.tensors, assign=True)
     except (TypeError, IndexError, RuntimeError):
         raise CestError(
-            f"{path} does not fit this release's {NAME}. Train it again with napari-cest train."
+            f"“{path}” does not fit this release's {NAME}. Train it again with napari-cest train."
         ) from None
     return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 

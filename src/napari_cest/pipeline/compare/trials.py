@@ -22,8 +22,8 @@ from napari_cest.pipeline.compare.truth import find_truth
 from napari_cest.pipeline.fields import Fields
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.pipeline.processing import other_powers, process_step
-from napari_cest.pipeline.quantification import main_maps, quantify_step, t1_step
-from napari_cest.pipeline.recipe import DataOptions, QuantifyOptions, Recipe
+from napari_cest.pipeline.quantification import basis_step, main_maps, quantify_step
+from napari_cest.pipeline.recipe import DataOptions, Recipe
 from napari_cest.pipeline.work import Work
 from napari_cest.simulate.metrics import Scores, score_spectra
 
@@ -89,7 +89,9 @@ def method_label(name: str, options: Mapping[str, Any]) -> str:
 
 
 def options_text(options: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in options.items())
+    """Like ``components=6``. It reaches figures and tables, so it names no file."""
+    shown = {name: "own" if name == "weights" and v else v for name, v in options.items()}
+    return ", ".join(f"{name}={value}" for name, value in shown.items())
 
 
 def may_train(name: str) -> bool:
@@ -122,20 +124,21 @@ def run_trials(
     on_start: Callable[[str], None] = lambda method: None,
 ) -> Comparison:
     """Try ``methods``, the quick ones first. Pass the same ``work`` again to reuse results."""
-    z, quantify = loaded.z, recipe.section(QuantifyOptions)
-    data = recipe.section(DataOptions)
-    truth, truth_notes = work("Reading the truth", find_truth, options.truth, z, data)
+    z, data = loaded.z, recipe.section(DataOptions)
+    if z.names:
+        raise CestError("Denoisers need the voxels of a scan, and this is a table of spectra.")
+    truth, truth_notes = work("Reading the truth", find_truth, options.truth, z, data, loaded.door)
     noise, noise_notes = work("Measuring the noise", _measure_noise, loaded)
     lesion = work("Placing the lesion", place_lesion, z, options.replace(truth=None))
-    t1 = t1_step(work, z, fields.b1, quantify)
-    scans = [z, *(other.series for other in other_powers(work, z, recipe))]
+    basis = basis_step(work, loaded, fields, recipe)
+    scans = [z, *(other.series for other in other_powers(work, loaded, fields, recipe))]
 
     def attempt(name: str, settings: dict[str, Any]) -> Trial:
         on_start(name)
         own = recipe.replace(denoise=name, denoise_options=settings)
         processed = process_step(work, scans, fields, own)
         series = processed.denoised.series
-        maps = quantify_step(work, processed.z, t1, quantify).maps
+        maps = quantify_step(work, processed, basis, own).maps
         marks = work("Scoring", _mark, z, series, name, settings, noise, lesion)
         true = work("Scoring", _true_scores, series, truth) if truth else None
         warnings = tuple(note.text for note in series.notes[len(z.notes) :] if note.warning)

@@ -14,13 +14,13 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.io.atomic import atomic_path
+from napari_cest.io.door import read_labels
 from napari_cest.io.folder_export import (
     MANIFEST,
     exported_digests,
     replacing_results,
     undo_unfinished,
 )
-from napari_cest.io.resample import read_labels
 from napari_cest.pipeline.analysis import analyse
 from napari_cest.pipeline.quantification import main_maps
 from napari_cest.pipeline.recipe import Recipe

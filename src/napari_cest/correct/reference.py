@@ -1,0 +1,120 @@
+"""Judging the reference: whether frames were divided by one, and whether a given one fits them."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_cest.correct.mask import signal_mask
+from napari_cest.data.acquisition import REFERENCE_PPM
+from napari_cest.data.errors import Answer, Doubt
+from napari_cest.data.series import CestSeries
+
+ALWAYS_S0_PPM = 150.0
+_ISOLATED = 0.4  # a far offset is S0 only if the next nearer one is below this share of it
+_LOWEST_FAR_Z = 0.85  # beyond REFERENCE_PPM, even in white matter
+_HIGHEST_Z = 1.05
+_EVEN = 0.1  # the spread between voxels of Z far from water; a coil's shading is larger
+_SAME_GAIN = 0.1
+_FEWEST_AIR_VOXELS = 100
+_SAMPLE_VOXELS = 4000
+_STRONGEST_UT = 4.0  # taken where the power is unknown
+
+
+def far_frames(offsets_ppm: np.ndarray, *, surely: bool) -> list[int]:
+    """Frames far enough off to be S0. Near 100 ppm, only those that stand apart from the rest."""
+    distance = np.abs(offsets_ppm)
+    far = distance >= ALWAYS_S0_PPM
+    if not (far.any() or surely) and distance.max() >= REFERENCE_PPM:
+        outermost = distance > 0.99 * distance.max()
+        if distance[~outermost].max(initial=0) < _ISOLATED * distance.max():
+            far = outermost
+    return np.flatnonzero(far).tolist()
+
+
+def is_of_order_one(frames: np.ndarray) -> bool:
+    """Whether the frames could be Z values, allowing for a background of divided noise."""
+    image = np.nan_to_num(frames[:: max(1, len(frames) // 8)], posinf=0, neginf=0).mean(axis=0)
+    if not (image > 0).any():
+        return False
+    typical, high = np.percentile(image[image > 0], [75, 99])
+    return bool(typical < 2 and 0.2 < high < 15)
+
+
+def is_normalized(series: CestSeries) -> bool:
+    """Whether the frames were divided by S0. Intensities that were scaled to 0..1 were not."""
+    if not is_of_order_one(series.values):
+        return False
+    distance = np.abs(series.offsets_ppm)
+    farthest = np.nan_to_num(series.values[distance.argmax()], posinf=0, neginf=0)
+    body = signal_mask(farthest[None])
+    if not body.any():
+        return True
+    low, level, high = np.percentile(farthest[body], [25, 50, 75])
+    if distance.max() >= REFERENCE_PPM and level < _LOWEST_FAR_Z:
+        return False
+    # Dividing evens out the coil's shading, and makes air as bright as tissue or blanks it.
+    air = np.abs(farthest[~body])
+    has_dark_air = np.count_nonzero(air) > max(air.size / 2, _FEWEST_AIR_VOXELS)
+    if has_dark_air and (high - low > 2 * _EVEN * level or level < 0.4):
+        return False
+    # Dividing all by the largest value leaves just that one at 1.
+    is_scaled = np.nanmax(series.values) == 1 and np.count_nonzero(series.values == 1) <= 2
+    return not (is_scaled and body.sum() > _FEWEST_AIR_VOXELS)
+
+
+def check_gain(series: CestSeries, s0: np.ndarray, median_z: np.ndarray, gain: float) -> None:
+    """Refuse a separate S0 whose receiver gain is not that of the frames.
+
+    ``median_z`` is each frame's typical Z, after dividing by ``s0``, which ``gain`` has scaled.
+    """
+    distance = np.abs(series.offsets_ppm)
+    known = np.isfinite(median_z)
+    unsaturated, reach_ppm = median_z[known & (distance >= ALWAYS_S0_PPM)], distance[known].max()
+    top = np.sort(median_z[known])[-2:][0]  # the second highest, as one frame may be corrupt
+    ratio = _noise_ratio(series, s0)
+    if unsaturated.size:
+        ratio = 1 / float(np.median(unsaturated))
+        if abs(ratio - 1) < _HIGHEST_Z - 1:
+            return
+        cause = f"S0 is {ratio:.3g} times as bright as the series' own unsaturated frames"
+    elif ratio is not None and abs(ratio - 1) > _SAME_GAIN:
+        cause = f"The noise in the air of S0 is {ratio:.3g} times that of the frames"
+    elif not _lowest_z(reach_ppm, series.protocol.b1_ut) <= top <= _HIGHEST_Z:
+        ratio, cause = None, f"Divided by S0, the typical spectrum rises to {top:.3g}"
+    else:
+        return
+    measured = round(ratio * gain, 3) if ratio else None
+    raise Doubt(
+        f"{cause}, as if S0 had another receiver gain or scale. Give an S0 that was acquired "
+        "like the frames (s0), or its gain over theirs (s0_gain).",
+        *([Answer(f"Divide S0 by {measured:g}", {"s0_gain": measured})] if measured else []),
+        check="s0",
+        anyway="Use S0 as it is",
+    )
+
+
+def _lowest_z(offset_ppm: float, b1_ut: float | None) -> float:
+    """A bound that the strongest MT of any tissue leaves room for: about twice its saturation."""
+    if offset_ppm < 3:
+        return 0.0
+    return 1 / (1 + 0.8 * max(b1_ut or _STRONGEST_UT, 1) ** 2 * np.sqrt(10 / offset_ppm))
+
+
+def _noise_ratio(series: CestSeries, s0: np.ndarray) -> float | None:
+    """The level of the air in S0 over that in the frames, which a receiver gain scales too."""
+    body = signal_mask(s0[:1])
+    air = ~ndimage.binary_dilation(body, np.ones((1, 5, 5))) & np.isfinite(s0[0]) & (s0[0] != 0)
+    if air.sum() < _FEWEST_AIR_VOXELS or not body.any():
+        return None
+
+    def level(frames: np.ndarray, where: np.ndarray) -> np.ndarray:
+        voxels = np.flatnonzero(where)
+        sample = frames.reshape(len(frames), -1)[:, voxels[:: 1 + len(voxels) // _SAMPLE_VOXELS]]
+        return np.median(np.abs(np.nan_to_num(sample)), axis=1).astype(float)
+
+    noise, signal = level(series.values, air), level(series.values, body)
+    if not noise.all() or not np.ptp(signal):
+        return None
+    # Air holds noise, and ghosts that grow with the signal.
+    ghosts, floor = np.polyfit((signal / signal.max()) ** 2, noise**2, 1)
+    expected = floor + max(ghosts, 0) * (np.median(level(s0, body)) / signal.max()) ** 2
+    return float(np.median(level(s0, air)) / np.sqrt(expected)) if expected > 0 else None
