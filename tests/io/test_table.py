@@ -42,6 +42,16 @@ def test_workbook_on_a_later_sheet_with_numbers_and_a_formula_like_name(tmp_path
     }
 
 
+def test_a_second_sheet_of_scans_is_not_dropped(tmp_path):
+    book = Workbook()
+    for sheet in (book.active, book.create_sheet()):
+        sheet.append(REQUIRED)
+        sheet.append([sheet.title, "a.nii"])
+    book.save(path := tmp_path / "t.xlsx")
+    with pytest.raises(CestError, match="several sheets"):
+        read_table(path, required=REQUIRED)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [

@@ -22,7 +22,8 @@ def cannot_write(path: Path, error: OSError) -> CannotWrite:
         remedy = "Free some space, or choose another disk."
     else:
         remedy = "Choose a folder that you can write to, and close any program that has it open."
-    return CannotWrite(f"Cannot write {path}: {error.strerror or error}. {remedy}")
+    reason = error.strerror or f"“{error}”"
+    return CannotWrite(f"Cannot write “{path}”: {reason}. {remedy}")
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def replacing_results(
         (work / "new").mkdir()
         yield work / "new"
         if not (work / "earlier").is_dir():
-            raise CestError(f"Another export to {folder} took over. Give each its own folder.")
+            raise CestError(f"Another export to “{folder}” took over. Give each its own folder.")
         _commit(work, kind, inputs, handmade, overwrite)
     except (OSError, CannotWrite) as error:
         cause = error if isinstance(error, OSError) else error.__cause__
@@ -57,6 +57,13 @@ def replacing_results(
     finally:
         with suppress(OSError):  # the next export tries again
             _undo(work)
+
+
+def require_replaceable(
+    folder: Path, newer: Path, *, inputs: Collection[Path] = (), overwrite: bool = False
+) -> None:
+    """Refuse now if the export in ``newer`` could not replace that in ``folder`` later."""
+    _in_the_way(folder, exported_digests(newer), "scan", inputs, overwrite)
 
 
 def undo_unfinished(folder: Path) -> None:
@@ -76,15 +83,19 @@ def exported_digests(folder: Path, kind: str = "scan") -> dict[str, str]:
     return _read_manifest(folder, kind)[0]
 
 
+def exported_files(folder: Path, kind: str = "scan") -> list[str]:
+    """Those that are still there. An edited manifest cannot make them point outside the folder."""
+    return sorted(exported_digests(folder, kind).keys() & _names(folder))
+
+
 def _new_work_folder(folder: Path) -> Path:
     return folder / f"{_UNFINISHED}{secrets.token_hex(4)}"
 
 
-def _commit(
-    work: Path, kind: str, inputs: Collection[Path], handmade: Collection[str], overwrite: bool
-) -> None:
-    folder = work.parent
-    new = {name: file_sha256(work / "new" / name) for name in _names(work / "new")}
+def _in_the_way(
+    folder: Path, new: dict[str, str], kind: str, inputs: Collection[Path], overwrite: bool
+) -> tuple[set[str], set[str]]:
+    """The files that must leave for the ``new`` ones, and those that equal them and can stay."""
     earlier, earlier_handmade = _read_manifest(folder, kind)
     # Earlier names come from the disk, so that an edited manifest cannot point outside the folder.
     # New ones are looked up, as Windows and macOS take a user's T1.nii.gz for our t1.nii.gz.
@@ -98,7 +109,7 @@ def _commit(
     is_input = {name for name in present if any(map((folder / name).samefile, sources))}
     if clashing := sorted(is_input & set(new) - unchanged - {"recipe.toml"}):
         raise CestError(
-            f"The results would replace the input {', '.join(clashing)} in {folder}. "
+            f"The results would replace the input “{', '.join(clashing)}” in “{folder}”. "
             "Choose another folder."
         )
     ours = {name for name in present if present[name] == earlier.get(name)} - earlier_handmade
@@ -107,10 +118,19 @@ def _commit(
         precious.add(MANIFEST)
     if precious and not overwrite:
         raise WouldOverwrite(
-            f"{folder} holds {', '.join(sorted(precious))}: drawn, edited or made by other "
+            f"“{folder}” holds “{', '.join(sorted(precious))}”: drawn, edited or made by other "
             "work. Choose another folder, or allow replacing them (overwrite)."
         )
+    return set(present) - unchanged - (is_input - set(new)), unchanged
 
+
+def _commit(
+    work: Path, kind: str, inputs: Collection[Path], handmade: Collection[str], overwrite: bool
+) -> None:
+    folder = work.parent
+    new = {name: file_sha256(work / "new" / name) for name in _names(work / "new")}
+    leaving, unchanged = _in_the_way(folder, new, kind, inputs, overwrite)
+    earlier_handmade = _read_manifest(folder, kind)[1]
     manifest = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
@@ -119,8 +139,7 @@ def _commit(
     }
     with atomic_path(work / MANIFEST) as temporary:
         temporary.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
-    leaving = sorted(set(present) - unchanged - (is_input - set(new)))
-    for name in [MANIFEST] * (folder / MANIFEST).is_file() + leaving:
+    for name in [MANIFEST] * (folder / MANIFEST).is_file() + sorted(leaving):
         _move(name, folder, work / "earlier")
     for name in sorted(set(new) - unchanged):
         _move(name, work / "new", folder)

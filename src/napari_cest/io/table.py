@@ -29,26 +29,36 @@ def column_name(heading: str) -> str:
 def read_table(path: Path, *, required: Collection[str]) -> dict[int, dict[str, str]]:
     """The filled cells of a CSV or XLSX file, by row number and column name.
 
-    The header is the first row that names the ``required`` columns.
+    The header is the first row that names the ``required`` columns. A column without a heading
+    is named like ``unnamed_3``.
     """
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise CestError(
-                f"{path.name} is larger than the limit of 8 MB. Choose the right table."
+                f"“{path.name}” is larger than the limit of 8 MB. Choose the right table."
             )
         is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-        for grid in _sheets(path) if is_workbook else _split_each_way(path):
-            for index, cells in enumerate(grid):
-                if set(required) <= set(map(column_name, cells)):
-                    return _rows_under(index, grid, path.name, required)
+        grids = _sheets(path) if is_workbook else _split_each_way(path)
+        tables = [
+            _rows_under(header, grid, path.name, required)
+            for grid in grids
+            if (header := _header_of(grid, required)) is not None
+        ]
     except OSError as error:
-        raise CestError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise CestError(f"Cannot read “{path}”: {error.strerror}. Check the path.") from None
     except UnicodeError:
-        raise CestError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8 or XLSX.") from None
-    raise CestError(
-        f"{path.name} has no row that names the columns {' and '.join(required)}. "
-        "Add that header, and save the table as CSV UTF-8 or XLSX."
-    )
+        raise CestError(f"“{path.name}” is not UTF-8 text. Save it as CSV UTF-8 or XLSX.") from None
+    if not tables:
+        raise CestError(
+            f"“{path.name}” has no row that names the columns {' and '.join(required)}. "
+            "Add that header, and save the table as CSV UTF-8 or XLSX."
+        )
+    if sum(map(bool, tables)) > 1:
+        raise CestError(
+            f"“{path.name}” has such a table on several sheets. Put all rows on one sheet, or "
+            "save the right one as CSV."
+        )
+    return max(tables, key=len)
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -75,7 +85,7 @@ def _split_each_way(path: Path) -> Iterable[list[list[str]]]:
         try:
             yield list(islice(rows, 2 * MAX_ROWS))
         except csv.Error as error:
-            raise CestError(f"{path.name} is not a table ({error}). Save it as CSV.") from None
+            raise CestError(f"“{path.name}” is not a table (“{error}”). Save it as CSV.") from None
 
 
 def _sheets(path: Path) -> list[list[list[str]]]:
@@ -99,7 +109,7 @@ def _sheets(path: Path) -> list[list[list[str]]]:
         with ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
                 raise CestError(
-                    f"{path.name} unpacks to more than the limit of 128 MB. Save the table as CSV."
+                    f"“{path.name}” unpacks to more than the limit of 128 MB. Save it as CSV."
                 )
         return [
             [list(map(text, *rows)) for rows in zip(*sheets, strict=True)]
@@ -108,7 +118,14 @@ def _sheets(path: Path) -> list[list[list[str]]]:
     except CestError:
         raise
     except (BadZipFile, KeyError, ValueError, SyntaxError, TypeError):
-        raise CestError(f"{path.name} is damaged or not XLSX. Save it again.") from None
+        raise CestError(f"“{path.name}” is damaged or not XLSX. Save it again.") from None
+
+
+def _header_of(grid: list[list[str]], required: Collection[str]) -> int | None:
+    for index, cells in enumerate(grid):
+        if set(required) <= set(map(column_name, cells)):
+            return index
+    return None
 
 
 def _rows_under(
@@ -116,21 +133,22 @@ def _rows_under(
 ) -> dict[int, dict[str, str]]:
     columns = list(map(column_name, grid[header]))
     if twice := sorted({column for column in columns if column and columns.count(column) > 1}):
-        raise CestError(f"{name} has the column {', '.join(twice)} twice. Keep one.")
+        raise CestError(f"“{name}” has the column {', '.join(twice)} twice. Keep one.")
+    names = [column or f"unnamed_{number}" for number, column in enumerate(columns, start=1)]
     rows = {}
     for number, cells in enumerate(grid[header + 1 :], start=header + 2):
         if list(map(column_name, cells)) == columns:
             continue
         if any(cell.strip() for cell in cells[len(columns) :]):
             raise CestError(
-                f"Row {number} of {name} has more cells than the header. Put a cell that holds "
+                f"Row {number} of “{name}” has more cells than the header. Put a cell that holds "
                 "the separator, such as a list of offsets, in quotes."
             )
         if any("\n" in cell for cell, c in zip(cells, columns, strict=False) if c in required):
-            raise CestError(f"Row {number} of {name} runs on over several lines. Close its quote.")
-        named = zip(columns, map(str.strip, cells), strict=False)
-        if row := {column: cell for column, cell in named if column and cell}:
+            raise CestError(f"Row {number} of “{name}” runs over several lines. Close its quote.")
+        named = zip(names, map(str.strip, cells), strict=False)
+        if row := {column: cell for column, cell in named if cell}:
             rows[number] = row
     if len(rows) > MAX_ROWS:
-        raise CestError(f"{name} has more than {MAX_ROWS:,} rows. Split it.")
+        raise CestError(f"“{name}” has more than {MAX_ROWS:,} rows. Split it.")
     return rows
