@@ -28,6 +28,7 @@ def study(
     scan_figures: Switch = False,
     formats: str = "none",
     overwrite: Switch = False,
+    keep_paths: Switch = False,
     **options: Any,
 ) -> None:
     """
@@ -35,7 +36,7 @@ def study(
     ----------
     table
         CSV or XLSX with a row for each scan: subject, cest, and optionally group, condition,
-        exclude and any option below. Or a project.
+        repeat, exclude and any option below. Or a project.
     out
         The folder for the results.
     recipe
@@ -52,6 +53,8 @@ def study(
         Write each scan's maps also as mat or dicom.
     overwrite
         Also replace files that no run wrote, or that were edited. Inputs are never replaced.
+    keep_paths
+        Let the exported recipes hold the paths of the inputs, which may name patients.
     """
     from napari_cest.report.study.run import run_study
 
@@ -74,11 +77,12 @@ def study(
             scan_figures=scan_figures,
             formats=listed(formats),
             overwrite=overwrite,
+            keep_paths=keep_paths,
             progress=progress,
             **options,
         )
     _print_summary(result)
-    print(f"Wrote the tables and report.html to {out}")
+    print(f"Wrote {'status.csv' if result.kept_earlier else 'the tables and report.html'} to {out}")
     if result.failed:
         lines = "".join(f"\n  {scan.row.title}: {scan.message}" for scan in result.failed)
         raise CestError(f"{len(result.failed)} of {len(result.scans)} scans failed:{lines}")

@@ -75,7 +75,9 @@ def test_holm_lies_between_raw_and_bonferroni(p):
 
 
 def value(subject, mean, roi="mask", group="", condition="", name="noe"):
-    return SubjectValue(str(subject), group, condition, roi, name, "", "none", mean, 1, 100, 0)
+    return SubjectValue(
+        str(subject), group, condition, roi, name, "", "none", mean, 1, 100, 0, "none"
+    )
 
 
 def test_pairs_are_matched_by_subject_and_incomplete_ones_dropped():

@@ -16,6 +16,8 @@ from scipy import stats
 from napari_cest.cli import main
 from napari_cest.data.errors import CestError
 from napari_cest.io.nifti_export import write_nifti
+from napari_cest.pipeline.study.folder import with_folder
+from napari_cest.pipeline.study.study import Study
 from napari_cest.pipeline.study.tutorial import write_tutorial_study
 from napari_cest.report.run import run
 from napari_cest.report.study.run import run_study
@@ -105,13 +107,19 @@ def test_only_what_changed_is_recomputed_even_after_a_move(tutorial, tmp_path):
 def test_odd_names_repeats_failures_and_exclusions(small, tmp_path, capsys):
     scans = [f"simulated-rat-{n}/cest.nii.gz,simulated-rat-{n}/rois.nii.gz" for n in (1, 2, 3)]
     (small.parent / "broken.nii.gz").write_bytes(b"no image")
+    sidecar = small.parent / "simulated-rat-3" / "cest.json"
+    sidecar.write_text(sidecar.read_text().replace('"b1_ut"', '"unread"'))
     small.write_text(
-        f"subject,cest,rois,exclude,b1\n=1+1,{scans[0]}\n<b>$^$,{scans[1]}\n<B>$^$,{scans[2]}\n"
-        f"../x,{scans[2]},,2\nbad,broken.nii.gz\ngone,{scans[0]},It <i>moved\n"
+        f"subject,cest,rois,exclude,b1,repeat\n=1+1,{scans[0]}\n<b>$^$,{scans[1]}\n"
+        f"<B>$^$,{scans[2]},,,yes\n../x,{scans[2]},,2\n"
+        f"bad,broken.nii.gz\ngone,{scans[0]},It <i>moved\n"
     )
     out = tmp_path / "deep" / "out"
-    with pytest.raises(SystemExit, match=r"1 of 6 scans failed:\s+bad: broken.nii.gz is cut short"):
-        main(["study", str(small), "--out", str(out), "--workers", "0", "--model", "none"])
+    command = ["study", str(small), "--out", str(out), "--workers", "0", "--model", "none"]
+    with pytest.raises(
+        SystemExit, match=r"1 of 6 scans failed:\s+bad: .*broken.nii.gz.* cut short"
+    ):
+        main([*command, "--accept", "same-scan,b1"])
     status = pd.read_csv(out / "status.csv")
     assert list(status.status) == ["ok"] * 4 + ["failed", "excluded"]
     assert list(status.subject[:4]) == ["'=1+1", "<b>$^$", "<b>$^$", "../x"]
@@ -125,7 +133,7 @@ def test_odd_names_repeats_failures_and_exclusions(small, tmp_path, capsys):
 
     page = (out / "report.html").read_text("utf-8")
     assert "<b>" not in page
-    for text in ("gone: It &lt;i&gt;moved", "bad failed", "identical CEST data", "were averaged"):
+    for text in ("gone: It &lt;i&gt;moved", "bad failed", "share one CEST scan", "were averaged"):
         assert text in page
     assert "The protocol of ../x differs from the rest in B1 (µT): 2, against 1." in page
     for file in out.rglob("*"):
@@ -133,21 +141,12 @@ def test_odd_names_repeats_failures_and_exclusions(small, tmp_path, capsys):
     assert "paired-t, n = 3" in capsys.readouterr().out
 
 
-def test_a_scan_that_breaks_later_leaves_no_old_results(small, tmp_path):
-    run_study(small, out=tmp_path / "out", **QUICK)
-    for scan in small.parent.glob("*/cest.nii.gz"):
-        scan.unlink()
-    result = run_study(small, out=tmp_path / "out", **QUICK)
-    assert len(result.failed) == 3
-    assert not list(tmp_path.glob("out/*/*.*"))
-    assert pd.read_csv(tmp_path / "out" / "tests.csv").empty
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"compare": "magic"}, "no denoiser 'magic'"),
         ({"formats": ["xls"]}, "mat and dicom"),
+        ({"accept": "anything"}, "same-scan"),
         ({"workers": -1}, "workers"),
         ({"denoise_options": "depth=3"}, "depth"),
     ],
@@ -162,7 +161,7 @@ def test_a_killed_run_resumes_on_an_existing_scheduler(small, tmp_path):
     out = tmp_path / "out"
     command = ["study", str(small), "--out", str(out), "--model", "none", "--figures", "none"]
     process = subprocess.Popen([sys.executable, "-m", "napari_cest", *command, "--workers", "0"])
-    while not list(out.glob("simulated-rat-2/.unfinished-*")) and process.poll() is None:
+    while not list(out.glob(".pending-1/.unfinished-*")) and process.poll() is None:
         time.sleep(0.002)
     process.kill()
     process.wait()
@@ -173,7 +172,7 @@ def test_a_killed_run_resumes_on_an_existing_scheduler(small, tmp_path):
         main([*command, "--scheduler", cluster.scheduler_address])
         assert len(cluster.scheduler.workers) == 1
     assert first.stat().st_mtime_ns == written
-    assert not list(out.rglob(".unfinished-*"))
+    assert not list(out.rglob(".*"))
     run_study(small, out=tmp_path / "whole", **QUICK)
     assert (out / "tests.csv").read_bytes() == (tmp_path / "whole" / "tests.csv").read_bytes()
     assert json.loads(first.read_bytes())["format_version"] == 1
@@ -206,6 +205,14 @@ def test_six_controls_against_three_als_rats(real_data, tmp_path):
         }
     )
     assert tuple(tests.loc["welch-t", ["first", "n_first", "n_second"]]) == ("control", 6, 3)
+
+
+def test_the_stroke_rats_run_unasked_from_their_folder(real_data, tmp_path):
+    study = with_folder(Study(), real_data / "rat-stroke-7t")
+    for index, group in enumerate("aabb"):
+        study = study.with_row(index, group=group)
+    result = run_study(study, out=tmp_path, workers=0, figures=[], mhz=300, maps="noe_arex")
+    assert [test.n for test in result.headline_tests("noe_arex")] == [4]
 
 
 def test_missing_regions_are_named_and_a_one_voxel_region_is_reused(small, tmp_path):

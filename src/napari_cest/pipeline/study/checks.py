@@ -1,4 +1,7 @@
-"""What a reader of a study's tests should know about its scans."""
+"""What a reader of a study's tests should know about its scans.
+
+What would make a test wrong is refused in ``comparable``, and is only noted here once accepted.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,6 +31,7 @@ def check_study(
     return [
         *_same_scans(analysed),
         *_odd_protocols(analysed),
+        *_unlike_conditions(analysed),
         *_design(analysed, values, tests),
         *_gaps(analysed, values, main),
         *_denoiser_effects(tests),
@@ -78,12 +82,20 @@ def _odd_protocols(analysed: Analysed) -> Iterator[Note]:
 def _same_scans(analysed: Analysed) -> Iterator[Note]:
     subjects: dict[str, set[str]] = defaultdict(set)
     for row, record in analysed:
-        digest = next(d for name, d in record.checksums.items() if name.startswith("cest:"))
-        subjects[digest].add(row.subject)
+        subjects[record.checksums["cest"]].add(row.subject)
     for same in subjects.values():
         if len(same) > 1:
-            text = f"{names(sorted(same))} have identical CEST data, yet count separately."
-            yield Note(f"{text} Check the table.", warning=True)
+            yield Note(f"{names(sorted(same))} share one CEST scan, and count separately.", True)
+
+
+def _unlike_conditions(analysed: Analysed) -> Iterator[Note]:
+    """No warning: a condition may be a power or a method."""
+    first = {row.condition: record.protocol for row, record in reversed(analysed)}
+    for name in analysed[0][1].protocol if len(first) > 1 else ():
+        values = {condition: first[condition][name] for condition in sorted(first)}
+        if not all(_alike(value, analysed[0][1].protocol[name]) for value in values.values()):
+            each = (f"{protocol_text(name, v)} in {c or 'none'}" for c, v in values.items())
+            yield Note(f"The conditions differ in {name}: {'; '.join(each)}.")
 
 
 def _design(
@@ -91,7 +103,7 @@ def _design(
 ) -> Iterator[Note]:
     for title, count in Counter(row.title for row, _ in analysed).items():
         if count > 1:
-            yield Note(f"The {count} scans of {title} were averaged: they count as one subject.")
+            yield Note(f"The {count} repeats of {title} were averaged: they count as one subject.")
     for factor in ("group", "condition"):
         blank = [row.subject for row, _ in analysed if not getattr(row, factor)]
         if 0 < len(blank) < len(analysed):
@@ -115,7 +127,7 @@ def _gaps(
 ) -> Iterator[Note]:
     """Subjects that drop out of tests, for lack of a region or a map."""
     everyone = {(row.subject, row.condition): row for row, _ in analysed}
-    own = [value for value in values if value.denoiser == values[0].denoiser]
+    own = [value for value in values if value.tested_as == values[0].tested_as]
     regions = dict.fromkeys((value.group, value.roi) for value in own)
     for group, roi in regions:
         have = {(v.subject, v.condition) for v in own if v.roi == roi}

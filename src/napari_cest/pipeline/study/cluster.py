@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -47,7 +48,7 @@ def connect(*, workers: int, scheduler: str | None = None) -> Iterator[Any]:
                 client = Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
             except (OSError, ValueError, TypeError) as error:
                 raise CestError(
-                    f"Cannot reach a dask scheduler at {scheduler} ({error}). Check the address, "
+                    f"Cannot reach a dask scheduler at {scheduler} (“{error}”). Check the address, "
                     "like tcp://node1:8786, and that the scheduler runs."
                 ) from None
         else:
@@ -72,7 +73,7 @@ def _local_cluster(workers: int) -> Any:
         )
     except (RuntimeError, OSError) as error:
         raise CestError(
-            f"Cannot start the workers ({error}). In a script, put the call under "
+            f"Cannot start the workers (“{error}”). In a script, put the call under "
             "if __name__ == '__main__'. Or do without them, with 0 workers."
         ) from error
 
@@ -112,12 +113,18 @@ def run_tasks(
                         retried.add(index)
                         suspects.append(index)
                 except Exception as fault:
-                    text = f"The worker could not run it ({type(fault).__name__}: {fault})."
+                    text = f"The worker could not run it ({fault_text(fault)})."
                     yield index, CestError(f"{text} Install the same napari-cest on every worker.")
                 future.release()
     finally:
         with suppress(Exception):
             client.cancel(list(running))
+
+
+def fault_text(fault: Exception) -> str:
+    """An unexpected error, of which exports keep only the type: its text may hold any name."""
+    text = re.sub("[“”]", '"', str(fault))
+    return f"{type(fault).__name__}: “{text}”"
 
 
 def _slots_by_host(client: Any) -> Counter[str]:

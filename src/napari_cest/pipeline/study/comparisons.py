@@ -17,7 +17,7 @@ from napari_cest.pipeline.study.statistics import (
     holm,
     run_test,
 )
-from napari_cest.pipeline.study.study import Row
+from napari_cest.pipeline.study.study import Row, Study
 from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.roi.statistics import CONTRALATERAL, TUMOUR, RoiStats, roi_name
 
@@ -34,7 +34,11 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class SubjectValue:
-    """The mean of a map in a region. Repeated scans are averaged with equal weight."""
+    """The mean of a map in a region. Repeats are averaged with equal weight.
+
+    ``denoiser`` is the one that was applied. Values meet in a test if they share ``tested_as``,
+    which differs from it only where rows have their own denoisers.
+    """
 
     subject: str
     group: str
@@ -47,6 +51,7 @@ class SubjectValue:
     n_scans: int
     n_voxels: int
     n_failed: int
+    tested_as: str
 
     @property
     def cell(self) -> Cell:
@@ -97,25 +102,27 @@ class StudyTest:
     family_size: int = 0
 
 
-def subject_values(analysed: Analysed, denoiser: str) -> list[SubjectValue]:
-    """``denoiser`` names the recipe's own results, even in a row that overrides it."""
-    scans: dict[tuple[str, ...], list[RoiStats]] = defaultdict(list)
+def subject_values(study: Study, analysed: Analysed) -> list[SubjectValue]:
+    scans: dict[tuple[tuple[str, ...], str], list[tuple[str, RoiStats]]] = defaultdict(list)
     for row, record in analysed:
-        for other, rows in record.stats.items():
-            name = other or denoiser
+        who = row.subject, row.group, row.condition
+        for further, rows in record.stats.items():
+            denoiser, tested_as = further or record.protocol["denoiser"], further or study.denoiser
             for stats in rows:
                 if stats.n and not stats.map.endswith(ERROR_SUFFIXES):
-                    who = row.subject, row.group, row.condition
-                    scans[*who, stats.roi, stats.map, stats.unit, name].append(stats)
+                    what = *who, stats.roi, stats.map, stats.unit
+                    scans[what, tested_as].append((denoiser, stats))
     return [
         SubjectValue(
-            *key,  # type: ignore[arg-type]
-            mean=fmean(scan.mean for scan in repeats),
+            *what,  # type: ignore[arg-type]
+            denoiser="+".join(sorted({denoiser for denoiser, _ in repeats})),
+            mean=fmean(stats.mean for _, stats in repeats),
             n_scans=len(repeats),
-            n_voxels=sum(scan.n for scan in repeats),
-            n_failed=sum(scan.n_failed for scan in repeats),
+            n_voxels=sum(stats.n for _, stats in repeats),
+            n_failed=sum(stats.n_failed for _, stats in repeats),
+            tested_as=tested_as,
         )  # type: ignore[misc]
-        for key, repeats in scans.items()
+        for (what, tested_as), repeats in scans.items()
     ]
 
 
@@ -151,7 +158,7 @@ def compare_subjects(
     """Every test of every map under every denoiser, the main maps first."""
     by_map: dict[tuple[str, str, str], list[SubjectValue]] = defaultdict(list)
     for value in values:
-        by_map[value.map, value.unit, value.denoiser].append(value)
+        by_map[value.map, value.unit, value.tested_as].append(value)
     comparisons, tests = list(comparisons_of(samples_of(values))), []
     for key in sorted(by_map, key=lambda key: key[0] not in main_maps):
         (name, unit, denoiser), samples = key, samples_of(by_map[key])

@@ -1,14 +1,18 @@
 """The files that settings name: where they are, and whether they have changed."""
 
 import hashlib
+import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.scan import OffsetList
+from napari_cest.data.scan import Scan
+from napari_cest.data.series import Protocol
 from napari_cest.io.folder_export import file_sha256
 from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.offsets.beside import offsets_beside
@@ -16,6 +20,7 @@ from napari_cest.io.scans import format_of, read_scan
 from napari_cest.pipeline.recipe import Recipe, file_fields
 
 UNREADABLE = "unreadable"
+_OLD = "0.2.0 "
 _SERIES = "cest", "wassr", "wasabi", "b1_scans"
 
 
@@ -49,24 +54,12 @@ def located(settings: Mapping[str, Any], *folders: Path) -> dict[str, Any]:
 
 
 def checksums(recipe: Recipe) -> dict[str, str]:
-    """A SHA-256 for each input, under a name like ``t1: t1_map.nii.gz``.
+    """A SHA-256 for each input, under its role: ``t1``, ``b1_scans``, ``b1_scans+``, ...
 
     Images count as they are read, so that sidecars, offset lists beside them and the other
     files of a series count too, and dates and copies do not.
     """
-    found: dict[str, str] = {}
-    images = file_fields("scan")
-    named = {name: getattr(recipe, name) for name in file_fields("scan", "text")}
-    if recipe.cest and recipe.b0 == "auto" and not (recipe.wassr or recipe.wasabi or recipe.b0_map):
-        named["wassr"] = (entry := b0_scan_beside(recipe.cest)) and entry.source
-    for name, value in (*named.items(), *recipe.denoise_options.items()):
-        for source in value if isinstance(value, tuple) else [value]:
-            is_image = name in images
-            if source and isinstance(source, str) and (is_image or os.path.isfile(source)):  # noqa: PTH113
-                key = f"{name}: {Path(source).name}"
-                key += "+" * sum(other.rstrip("+") == key for other in found)
-                found[key] = _checksum(source, is_image=is_image, is_series=name in _SERIES)
-    return found
+    return {role: _checksum(role, source) for role, source in _sources(recipe).items()}
 
 
 def changed_inputs(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -76,44 +69,115 @@ def changed_inputs(before: Mapping[str, str], now: Mapping[str, str]) -> list[st
     ]
 
 
-def without_folders(message: str, recipe: Recipe, *others: Path) -> str:
-    """``message`` with only the last part of each path: folders are often named after patients."""
-    folders = {*map(str, others)}
-
-    def collect(text: str, is_path: bool) -> str:
-        if is_path or Path(text).is_absolute():
-            folders.add(str(Path(text).parent))
-        return text
-
-    with_paths(dict(recipe), collect)
-    for folder in sorted(folders - {".", os.sep}, key=len, reverse=True):
-        message = message.replace(folder + os.sep, "").replace(folder, "its folder")
-    return message
+def by_role(stored: Mapping[str, str]) -> dict[str, str]:
+    """Checksums under today's keys. Those of 0.2.0, like ``t1: t1.nii.gz``, get a mark."""
+    found: dict[str, str] = {}
+    for key, digest in stored.items():
+        option, is_old, _ = key.partition(":")
+        found[_free_role(option, found)] = _OLD + digest if is_old else digest
+    return found
 
 
-def _checksum(source: str, *, is_image: bool, is_series: bool) -> str:
-    try:
-        if not is_image:
-            return file_sha256(Path(source))
-        scan = read_scan(source)
-    except (CestError, OSError):
-        return UNREADABLE
-    offsets = scan.offsets
-    if is_series and offsets is None:
+def renewed(stored: Mapping[str, str], recipe: Recipe) -> dict[str, str]:
+    """``stored``, with today's checksum for each of 0.2.0 whose input is unchanged."""
+    found = dict(stored)
+    old = {role: d.removeprefix(_OLD) for role, d in stored.items() if d.startswith(_OLD)}
+    for role, source in _sources(recipe).items() if old else ():
+        with suppress(CestError, OSError):
+            if role in old and old[role] in _old_checksums(role, source):
+                found[role] = _checksum(role, source)
+    return found
+
+
+def _free_role(option: str, taken: Container[str]) -> str:
+    while option in taken:
+        option += "+"
+    return option
+
+
+def _is_image(role: str) -> bool:
+    return role.rstrip("+") in file_fields("scan")
+
+
+def _sources(recipe: Recipe) -> dict[str, str]:
+    found: dict[str, str] = {}
+    named = {name: getattr(recipe, name) for name in file_fields("scan", "text")}
+    if recipe.cest and recipe.b0 == "auto" and not (recipe.wassr or recipe.wasabi or recipe.b0_map):
+        named["wassr"] = (entry := b0_scan_beside(recipe.cest)) and entry.source
+    for name, value in (*named.items(), *recipe.denoise_options.items()):
+        for source in value if isinstance(value, tuple) else [value]:
+            if source and isinstance(source, str) and (_is_image(name) or os.path.isfile(source)):  # noqa: PTH113
+                found[_free_role(name, found)] = source
+    return found
+
+
+def _read(role: str, source: str) -> Scan:
+    """The image, and for a series the offsets that it would be given."""
+    scan = read_scan(source)
+    if scan.offsets is None and role.rstrip("+") in _SERIES:
         path = Path(source if os.path.exists(source) else source.rpartition("#")[0])  # noqa: PTH110
         place = path.parent if path.is_file() and format_of(path) in ("dicom", "fdf") else path
         with suppress(CestError):
             offsets = offsets_beside(place, len(scan.frames), *scan.geometry.shape)
+            return replace(scan, offsets=offsets)
+    return scan
+
+
+def _voxel_digest(scan: Scan) -> Any:
     digest = hashlib.sha256()
     for frame in scan.frames:
         digest.update(frame.tobytes())
     if scan.s0 is not None:
         digest.update(scan.s0.tobytes())
+    return digest
+
+
+def _grid(scan: Scan) -> tuple[Any, ...]:
+    return scan.frames.shape, scan.geometry.affine.round(6).tolist()
+
+
+def _checksum(role: str, source: str) -> str:
+    try:
+        if not _is_image(role):
+            return file_sha256(Path(source))
+        scan = _read(role, source)
+    except (CestError, OSError):
+        return UNREADABLE
     relaxation = scan.relaxation and scan.relaxation.values.tolist()
-    grid = scan.frames.shape, scan.geometry.affine.round(6).tolist()
-    digest.update(repr((grid, scan.unit, scan.protocol, relaxation, _listed(offsets))).encode())
+    facts: list[Any] = [_grid(scan), scan.unit, _stated(scan.protocol), relaxation]
+    if offsets := scan.offsets:
+        columns = {name: values.tolist() for name, values in offsets.columns.items()}
+        facts += [offsets.values.tolist(), offsets.unit, _stated(offsets.protocol), columns]
+    digest = _voxel_digest(scan)
+    digest.update(json.dumps(facts, sort_keys=True, default=float).encode())
     return digest.hexdigest()
 
 
-def _listed(offsets: OffsetList | None) -> Any:
-    return offsets and (offsets.values.tolist(), offsets.unit, offsets.protocol)
+def _stated(protocol: Protocol) -> dict[str, Any]:
+    """Without its gaps, so that a new field of ``Protocol`` changes no checksum."""
+    return {name: value for name, value in asdict(protocol).items() if value is not None}
+
+
+def _old_checksums(role: str, source: str) -> Iterator[str]:
+    """What 0.2.0 may have stored. It read less of a header, so any fact may have been a gap."""
+    if not _is_image(role):
+        yield file_sha256(Path(source))
+        return
+    scan = _read(role, source)
+    lists = ["None"]
+    if offsets := scan.offsets:
+        for unit, protocol in product({offsets.unit, None}, _old_protocols(offsets.protocol)):
+            lists.append(f"({offsets.values.tolist()}, {unit!r}, {protocol})")
+    relaxations = None, scan.relaxation and scan.relaxation.values.tolist()
+    choices = product({scan.unit, ""}, _old_protocols(scan.protocol), relaxations, lists)
+    voxels = _voxel_digest(scan)
+    for unit, protocol, relaxation, listed in choices:
+        digest = voxels.copy()
+        digest.update(f"({_grid(scan)}, {unit!r}, {protocol}, {relaxation}, {listed})".encode())
+        yield digest.hexdigest()
+
+
+def _old_protocols(protocol: Protocol) -> list[str]:
+    facts = protocol.mhz, protocol.b1_ut, protocol.tsat_s, protocol.pulse_count
+    text = "Protocol(mhz={!r}, b1_ut={!r}, tsat_s={!r}, pulse_count={!r})"
+    return [text.format(*known) for known in product(*({fact, None} for fact in facts))]

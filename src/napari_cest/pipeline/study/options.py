@@ -20,6 +20,12 @@ class StudyOptions(Options):
         "Add an unpaired t-test",
         "Also compare tumour and contralateral by Student's unpaired test, as some papers do.",
     )
+    accept: str = option(
+        "",
+        "Accept",
+        "What the study does on purpose, and is otherwise refused: differences between compared "
+        "scans, like b1, model; or same-scan, if one scan serves several rows.",
+    )
 
 
 def listed(text: str) -> list[str]:

@@ -1,10 +1,13 @@
 """What a study keeps of each scan: a few numbers, never its images."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from napari_cest.data.names import without_names
 from napari_cest.data.series import Note
 from napari_cest.pipeline.analysis import Analysis
 from napari_cest.pipeline.regions import Regions
@@ -34,8 +37,8 @@ class Record(_Plain):
 
     Attributes
     ----------
-    settings_key, checksums
-        Say whether it is still up to date.
+    settings_key, checksums, files_key
+        Say whether it is still up to date: they stand for its settings, inputs and results.
     stats
         By denoiser. The recipe's comes first, under an empty name.
     protocol
@@ -47,6 +50,7 @@ class Record(_Plain):
     format_version: int = FORMAT_VERSION
     settings_key: str
     checksums: dict[str, str]
+    files_key: str = ""
     stats: dict[str, list[RoiStats]]
     titles: dict[str, str]
     formulas: dict[str, str]
@@ -57,6 +61,15 @@ class Record(_Plain):
     failed_fraction: float
     notes: list[Note]
 
+    def without_names(self, roles: Mapping[str, str]) -> Self:
+        """A copy for exports."""
+        texts = {
+            field: {key: without_names(text, roles) for key, text in getattr(self, field).items()}
+            for field in ("titles", "formulas", "quality")
+        }
+        notes = [replace(note, text=without_names(note.text, roles)) for note in self.notes]
+        return self.model_copy(update={**texts, "notes": notes})
+
 
 def protocol_of(analysis: Analysis) -> dict[str, Any]:
     z, fit, recipe = analysis.z, analysis.quantified.fit, analysis.recipe
@@ -66,11 +79,14 @@ def protocol_of(analysis: Analysis) -> dict[str, Any]:
         "B1 (µT)": z.protocol.b1_ut,
         "saturation time (s)": z.protocol.tsat_s,
         "pulses": z.protocol.pulse_count,
+        "duty cycle": z.protocol.duty_cycle,
+        "pulse shape": z.protocol.pulse_shape,
+        "recovery (s)": z.protocol.recovery_s,
         "voxel size (mm)": sorted(z.geometry.voxel_mm),
         "B0 source": analysis.fields.source,
         "denoiser": recipe.denoise,
         "model": fit.model.name if fit else "none",
-        "MTRasym offset (ppm)": recipe.asym_ppm,
+        "MTRasym offset (ppm)": ":".join(f"{end:g}" for end in sorted({*recipe.asym_window_ppm})),
     }
 
 

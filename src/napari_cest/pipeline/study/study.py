@@ -3,23 +3,36 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.pipeline.recipe import Recipe, ScanOptions, file_fields
+from napari_cest.pipeline.study.inputs import by_role
 from napari_cest.pipeline.study.options import StudyOptions
 from napari_cest.roi.mirror import Midline
 
-OWN_TO_SCAN = (*file_fields("scan"), "skip_frames")
-_ACQUISITION = (
+
+def _in_recipe(*names: str) -> tuple[str, ...]:
+    return tuple(name for name in names if name in Recipe.model_fields)
+
+
+# Each answers a question about one scan, and would silence that question for all others.
+_ANSWERS = _in_recipe("override", "match", "s0_gain", "b0_map_sign", "swap_sides")
+OWN_TO_SCAN = (*file_fields("scan"), "skip_frames", *_ANSWERS)
+_ACQUISITION = _in_recipe(
     *ScanOptions.model_fields,
     *("s0_frames", "flip_sign", "wassr_offsets", "wassr_frames", "wasabi_offsets", "wasabi_b1"),
     *("wasabi_ms", "b0_map_unit", "b1_powers", "t1_method", "t1_times", "t1_tr"),
+    *("recovery", "pulse_count", "duty_cycle", "pulse_shape", *_ANSWERS),
 )
+DESCRIBING_SCAN = (*OWN_TO_SCAN, *_ACQUISITION)
+IS_REPEAT = "yes"
 _RESERVED_NAMES = re.compile(r"figures|con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
@@ -36,7 +49,9 @@ class Row:
     midline
         In the voxels of the upright image.
     checksums
-        Of its inputs, when they were last accepted.
+        Of its inputs by role, when they were last accepted.
+    repeat
+        Its number among the scans that are to be averaged, or ``IS_REPEAT``; else empty.
     """
 
     subject: str
@@ -46,10 +61,19 @@ class Row:
     excluded: str = ""
     midline: Midline | None = None
     checksums: Mapping[str, str] = field(default_factory=dict)
+    repeat: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "checksums", by_role(self.checksums))
 
     @property
     def title(self) -> str:
         return f"{self.subject} ({self.condition})" if self.condition else self.subject
+
+    def without_checksums(self, options: Collection[str]) -> Self:
+        """A copy for when these options name other files."""
+        sums = self.checksums.items()
+        return replace(self, checksums={r: d for r, d in sums if r.rstrip("+") not in options})
 
 
 @dataclass(frozen=True)
@@ -87,6 +111,32 @@ class Study:
         return self.recipe.replace(**row.settings)
 
     @cached_property
+    def denoisers(self) -> list[str]:
+        """Those of the scans that are not left out."""
+        rows = (row for row in self.rows if not row.excluded)
+        return sorted({row.settings.get("denoise", self.recipe.denoise) for row in rows})
+
+    @property
+    def denoiser(self) -> str:
+        """What the tests call the scans' own results: like ``nlm``, or ``nlm+none`` if mixed."""
+        return "+".join(self.denoisers)
+
+    def unexplained_repeats(self) -> list[list[int]]:
+        """Sets of rows that share subject and condition, and are not said to be repeats."""
+        alike: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for index, row in enumerate(self.rows):
+            if not row.excluded:
+                alike[row.subject, row.condition].append(index)
+
+        def are_repeats(indices: list[int]) -> bool:
+            marks = [self.rows[index].repeat for index in indices]
+            numbers = [mark for mark in marks if mark != IS_REPEAT]
+            # The first needs no mark. A number that comes twice hides another factor.
+            return all(marks[1:]) and len(set(numbers)) == len(numbers)
+
+        return [indices for indices in alike.values() if not are_repeats(indices)]
+
+    @cached_property
     def folders(self) -> tuple[str, ...]:
         """A folder name for each row that is safe on any system, whatever the subject's name."""
         names: dict[str, str] = {}
@@ -106,6 +156,8 @@ class Study:
         rows, subject = list(self.rows), self.rows[index].subject
         if "group" in changes:
             rows = [replace(r, group=changes["group"]) if r.subject == subject else r for r in rows]
+        if changes.keys() & {"subject", "condition"}:  # it now stands beside other scans
+            changes.setdefault("repeat", "")
         rows[index] = replace(rows[index], **changes)
         return replace(self, rows=tuple(rows))
 
@@ -114,15 +166,35 @@ class Study:
         settings = self.rows[index].settings
         own = {n: v for n, v in changes.items() if alone or n in OWN_TO_SCAN or n in settings}
         recipe = self.recipe.replace(**{n: v for n, v in changes.items() if n not in own})
-        sums = self.rows[index].checksums.items()
-        kept = {name: digest for name, digest in sums if name.partition(":")[0] not in changes}
+        kept = self.rows[index].without_checksums(changes).checksums
         changed = self.with_row(index, settings={**settings, **own}, checksums=kept)
-        return replace(changed, recipe=recipe)
+        return changed.with_recipe(recipe)
+
+    def with_recipe(self, recipe: Recipe) -> Self:
+        """Another shared recipe. A file that it names anew is no changed input."""
+        before, after = ({**dict(r), **r.denoise_options} for r in (self.recipe, recipe))
+        changed = {name for name in before if before[name] != after.get(name)}
+        rows = (row.without_checksums(changed - row.settings.keys()) for row in self.rows)
+        return replace(self, rows=tuple(rows), recipe=recipe)
+
+    def with_answer(self, settings: Mapping[str, Any]) -> Self:
+        """The study after an ``Answer`` to one of its own refusals. Settings go to every scan."""
+        shared = {name: value for name, value in settings.items() if name in Recipe.model_fields}
+        options = {n: v for n, v in settings.items() if n in StudyOptions.model_fields}
+        rows = [
+            replace(row, settings={n: v for n, v in row.settings.items() if n not in shared})
+            for row in self.rows
+        ]
+        if "repeat" in settings:
+            for index in chain.from_iterable(self.unexplained_repeats()):
+                rows[index] = replace(rows[index], repeat=settings["repeat"])
+        study = replace(self, rows=tuple(rows), options=self.options.replace(**options))
+        return study.with_recipe(self.recipe.replace(**shared))
 
     def with_scan(self, subject: str, recipe: Recipe) -> Self:
         """A further scan. The first gives the study its recipe; later ones follow that."""
-        shared = self.recipe if self.rows else recipe.for_scan("").replace(cest=None)
-        own = {name: getattr(recipe, name) for name in (*OWN_TO_SCAN, *_ACQUISITION)}
+        shared = self.recipe if self.rows else shared_part(recipe)
+        own = {name: getattr(recipe, name) for name in DESCRIBING_SCAN}
         own = {name: value for name, value in own.items() if value != getattr(shared, name)}
         return replace(self, rows=(*self.rows, Row(subject, own)), recipe=shared)
 
@@ -130,3 +202,8 @@ class Study:
         """S01, S02, ...: folders are often named after patients, so no name is taken from them."""
         taken = {row.subject.upper() for row in self.rows}
         return next(name for n in range(1, len(taken) + 2) if (name := f"S{n:02}") not in taken)
+
+
+def shared_part(recipe: Recipe) -> Recipe:
+    """The recipe without what belongs to the one scan for which it was made."""
+    return recipe.replace(**{name: Recipe.model_fields[name].default for name in OWN_TO_SCAN})

@@ -1,25 +1,26 @@
 """A study from its table."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
-from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
-from typing import Any, get_args
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.io.table import read_table
 from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.study.cells import is_empty, name_in, reason_in, repeat_in, setting_in
+from napari_cest.pipeline.study.columns import (
+    COLUMNS,
+    OTHER_NAMES,
+    require_ignorable,
+    time_columns,
+)
 from napari_cest.pipeline.study.inputs import exists, located, with_paths
 from napari_cest.pipeline.study.study import Row, Study
 
 REQUIRED = "subject", "cest"
-_COLUMNS = "subject", "group", "condition", "exclude", *Recipe.model_fields
-_OTHER_NAMES = {"roi": "rois", "excluded": "exclude", "denoiser": "denoise"}
 _AROUND_CELLS = b' "\xef\xbb\xbf'
-_NO_VALUE = "na", "n/a", "#n/a", "nan", "null", "-", "–"
-_NO, _YES = ("no", "n", "false", "0", *_NO_VALUE), ("yes", "y", "true", "1", "x")
-_WORDS = "unit", "b0", "wassr_method", "b0_map_unit", "denoise", "t1_method"
 
 
 def is_study_table(path: str | Path) -> bool:
@@ -38,53 +39,70 @@ def is_study_table(path: str | Path) -> bool:
 def study_from_table(path: str | Path) -> Study:
     """Read a CSV or XLSX table with a row for each scan. Paths are relative to it."""
     path = Path(path).expanduser().absolute()
-    rows, unknown = [], set()
-    for number, cells in read_table(path, required=REQUIRED).items():
-        cells = {_OTHER_NAMES.get(column, column): text for column, text in cells.items()}
-        unknown |= cells.keys() - _COLUMNS
-        if cells.keys() & _COLUMNS:
-            rows.append(_row(cells, path, f"Row {number} of {path.name}"))
-    if not rows:
-        raise CestError(f"{path.name} lists no scan. Add a row for each under the header.")
+    lines = _lines(path)
+    columns: dict[str, set[str]] = defaultdict(set)
+    for cells in lines.values():
+        for column, text in cells.items():
+            columns[column].add(text)
+    kept = [
+        cells for where, cells in lines.items() if not reason_in(cells.get("exclude", ""), where)
+    ]
+    times = time_columns(kept)
+    notes = [
+        Note(f"The column {c} tells a subject's scans apart: it is a condition.") for c in times
+    ]
+    for column in sorted(columns.keys() - {*COLUMNS, *times}):
+        require_ignorable(column, columns[column], columns.keys(), path)
+        notes.append(Note(f"The column {column} was ignored."))
+    rows = tuple(_row(cells, columns, times, path, where) for where, cells in lines.items())
     try:
-        return Study(tuple(rows), notes=tuple(map(_ignored, sorted(unknown))))
+        return Study(rows, notes=tuple(notes))
     except CestError as refusal:
-        raise CestError(f"{path.name}: {refusal}") from None
+        raise refusal.about(f"“{path.name}”") from None
 
 
-def _row(cells: dict[str, str], table: Path, where: str) -> Row:
-    if "subject" not in cells:
+def _lines(table: Path) -> dict[str, dict[str, str]]:
+    """The cells of each row that says something, by what a message calls that row."""
+    lines = {}
+    for number, typed in read_table(table, required=REQUIRED).items():
+        where = f"Row {number} of “{table.name}”"
+        for other, name in OTHER_NAMES.items():
+            if other in typed and name in typed:
+                raise CestError(f"{where} has both {other} and {name}. Keep one of these columns.")
+        cells = {OTHER_NAMES.get(column, column): text for column, text in typed.items()}
+        if any(not is_empty(cells[column]) for column in cells.keys() & COLUMNS):
+            lines[where] = cells
+    if not lines:
+        raise CestError(f"“{table.name}” lists no scan. Add a row for each under the header.")
+    return lines
+
+
+def _row(
+    cells: dict[str, str], columns: dict[str, set[str]], times: list[str], table: Path, where: str
+) -> Row:
+    def name(column: str) -> str:
+        text = name_in(cells.get(column, ""), columns[column])
+        return f"{column} {text}" if column in times and text.isdigit() else text
+
+    if not name("subject"):
         raise CestError(f"{where} has no subject. Name the subject in every row.")
-    settings = {
-        name: _value(name, text)
-        for name, text in cells.items()
-        if name in Recipe.model_fields and text.lower() not in _NO_VALUE
-    }
-    if cells.keys() & _COLUMNS == {"subject"}:
+    if cells.keys() & COLUMNS == {"subject"}:
         raise CestError(f"{where} names no scan. Fill in its cest cell, or delete the row.")
+    settings = {
+        option: setting_in(option, text)
+        for option, text in cells.items()
+        if option in Recipe.model_fields and not is_empty(text)
+    }
     settings = located(with_paths(settings, lambda text, _: _moved(text, table)), table.parent)
     parsed = Recipe.parse(settings, source=where)
-    reason = cells.get("exclude", "no")
-    reason = (
-        "" if reason.lower() in _NO else "No reason given" if reason.lower() in _YES else reason
-    )
     return Row(
-        cells["subject"],
-        {name: getattr(parsed, name) for name in settings},
-        cells.get("group", ""),
-        cells.get("condition", ""),
-        reason,
+        name("subject"),
+        {option: getattr(parsed, option) for option in settings},
+        group=name("group"),
+        condition=", ".join(filter(None, map(name, ("condition", *times)))),
+        excluded=reason_in(cells.get("exclude", ""), where),
+        repeat=repeat_in(cells.get("repeat", ""), columns["repeat"]),
     )
-
-
-def _value(name: str, text: str) -> Any:
-    text = text.strip('"')  # as Windows copies a path
-    if float in get_args(Recipe.model_fields[name].annotation):
-        return text.replace(",", ".")
-    if name == "b1_scans":
-        return [part.strip() for part in text.split("|")]
-    is_word = name in _WORDS or (name == "model" and "." not in text)
-    return text.lower() if is_word else text
 
 
 def _moved(text: str, table: Path) -> str:
@@ -94,12 +112,3 @@ def _moved(text: str, table: Path) -> str:
     if typed.drive and not exists(text) and folder in parts:
         return "/".join(typed.parts[parts.index(folder) + 1 :])
     return text
-
-
-def _ignored(column: str) -> Note:
-    near = get_close_matches(column, _COLUMNS, n=1, cutoff=0.7) or [
-        name for name in _COLUMNS if name in column.split("_")
-    ]
-    if near:
-        return Note(f"The column {column} was ignored. Did you mean {near[0]}?", warning=True)
-    return Note(f"The column {column} was ignored.")

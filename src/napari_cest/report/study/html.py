@@ -22,11 +22,10 @@ TEST_TITLES = {
 
 
 def write_report(path: Path, result: StudyResult, pictures: Mapping[str, bytes]) -> None:
-    """It names no folder of the inputs, as those are often named after patients."""
     by_comparison: dict[str, list[StudyTest]] = defaultdict(list)
     by_denoiser: dict[tuple[str, str], dict[str, StudyTest]] = defaultdict(dict)
     for test in result.tests:
-        if test.denoiser == result.study.recipe.denoise:
+        if test.denoiser == result.study.denoiser:
             by_comparison[test.comparison.title].append(test)
         if test.is_main and test.test in ("paired-t", "welch-t"):
             by_denoiser[test.comparison.title, test.map][test.denoiser] = test
@@ -39,7 +38,7 @@ def write_report(path: Path, result: StudyResult, pictures: Mapping[str, bytes])
         by_denoiser=by_denoiser,
         test_titles=TEST_TITLES,
         methods=methods_text(result) if result.analysed else "",
-        link=lambda scan: f"{quote(scan.folder.name)}/report.html",
+        links=[f"{quote(folder)}/report.html" for folder in result.study.folders],
     )
     # The sheets are most of the file, so they pass through memory one at a time.
     start, *pieces = page.encode().split(b"<sheet>")

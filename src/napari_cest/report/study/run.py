@@ -9,26 +9,24 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.progress import thread_count
 from napari_cest.data.series import Note
 from napari_cest.denoisers.registry import DENOISERS
-from napari_cest.io.folder_export import replacing_results
 from napari_cest.pipeline.recipe import Recipe
-from napari_cest.pipeline.recipe_file import input_paths, read_recipe, recipe_toml
+from napari_cest.pipeline.recipe_file import read_recipe
 from napari_cest.pipeline.study.cluster import connect, run_tasks
-from napari_cest.pipeline.study.inputs import changed_inputs, located
+from napari_cest.pipeline.study.comparable import require_clear_design
+from napari_cest.pipeline.study.inputs import changed_inputs, located, renewed
 from napari_cest.pipeline.study.options import StudyOptions, listed
 from napari_cest.pipeline.study.project import change_note, is_project, read_project
 from napari_cest.pipeline.study.record import Record
-from napari_cest.pipeline.study.study import Study
+from napari_cest.pipeline.study.study import OWN_TO_SCAN, Study, shared_part
 from napari_cest.pipeline.study.table import study_from_table
 from napari_cest.pipeline.work import StageProgress
 from napari_cest.report.export import check_formats
 from napari_cest.report.figures import FIGURE_FORMATS
-from napari_cest.report.study.figures import study_figures
-from napari_cest.report.study.html import write_report
+from napari_cest.report.study.folders import ScanFolders
+from napari_cest.report.study.output import SHARE_OF_SCANS, StudyOutput
 from napari_cest.report.study.results import ScanResult, StudyResult
 from napari_cest.report.study.scan import ScanTask, scan_tasks
-from napari_cest.report.study.tables import write_tables
 
-_SHARE_OF_SCANS = 0.9
 _MOST_WORKERS = 256
 
 
@@ -43,13 +41,15 @@ def run_study(
     scan_figures: bool = False,
     formats: Sequence[str] = (),
     overwrite: bool = False,
+    keep_paths: bool = False,
     progress: StageProgress | None = None,
     **options: Any,
 ) -> StudyResult:
     """Analyse every scan of a table or project, test across subjects, and write it all to ``out``.
 
     A scan that fails is listed in the result's ``failed``, and costs no other. Scans whose
-    settings and inputs are as in the last run into ``out`` are not analysed again.
+    settings and inputs are as in the last run into ``out`` are not analysed again. A run that is
+    refused or cancelled, or in which every scan fails, keeps the earlier results.
 
     Parameters
     ----------
@@ -60,6 +60,8 @@ def run_study(
         The address of a dask scheduler to use instead.
     scan_figures
         Also draw each scan's own figures, which takes several times longer than its analysis.
+    keep_paths
+        Let the exported recipes hold the paths of the inputs, which may name patients.
     options
         Fields of ``Recipe`` and ``StudyOptions``. They override ``recipe``, and the table's
         columns override them.
@@ -67,10 +69,15 @@ def run_study(
     check_formats(figures, formats)
     if workers is not None and (scheduler or not 0 <= workers <= _MOST_WORKERS):
         raise CestError(f"Give 0 to {_MOST_WORKERS} workers, or a scheduler, which has its own.")
-    study, out = _study(table, recipe, options), Path(out).expanduser().absolute()
+    study, out = _study(table, recipe, options), Path(out).expanduser().resolve()
     report = progress or (lambda label, fraction: None)
     tasks = scan_tasks(
-        study, out, figures=figures if scan_figures else (), formats=formats, overwrite=overwrite
+        study,
+        out,
+        figures=figures if scan_figures else (),
+        formats=formats,
+        overwrite=overwrite,
+        keep_paths=keep_paths,
     )
     for name in () if scheduler else (study.recipe.denoise, *tasks[0].compare):
         if reason := DENOISERS[name].unavailable():
@@ -79,44 +86,36 @@ def run_study(
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise CestError(
-            f"Cannot write to {out}: {error.strerror}. Choose another folder."
+            f"Cannot write to “{out}”: {error.strerror}. Choose another folder."
         ) from None
 
+    folders = ScanFolders(out, study, tasks)
     outcomes: dict[int, Record | CestError] = {}
     wanted = [index for index, row in enumerate(study.rows) if not row.excluded]
     for index in wanted:
         report("Looking for earlier results", 0.0)
-        if record := tasks[index].current_record():
-            outcomes[index] = record
-    reused, stale = set(outcomes), [index for index in wanted if index not in outcomes]
+        if earlier := folders.reusable(index):
+            outcomes[index] = earlier
+    reused = {index for index in outcomes if isinstance(outcomes[index], Record)}
+    stale = [index for index in wanted if index not in outcomes]
 
     def show(threads: int) -> None:
         label = f"{len(outcomes)} of {len(wanted)} scans done" if threads else "Waiting for workers"
-        report(label, _SHARE_OF_SCANS * len(outcomes) / len(wanted))
+        report(label, SHARE_OF_SCANS * len(outcomes) / len(wanted))
 
-    for position, outcome in _outcomes([tasks[i] for i in stale], workers, scheduler, show):
-        outcomes[stale[position]] = outcome
+    for position, outcome in _outcomes([*map(folders.pending, stale)], workers, scheduler, show):
+        outcomes[stale[position]] = folders.take(stale[position], outcome)
+    lost = {index for index in folders.earlier if isinstance(outcomes.get(index), CestError)}
     scans = tuple(
-        ScanResult(row, task.folder, outcomes.get(index), index in reused)
+        ScanResult(row, task.folder, outcomes.get(index), index in reused, index in lost)
         for index, (row, task) in enumerate(zip(study.rows, tasks, strict=True))
     )
-    result = StudyResult(replace(study, notes=(*study.notes, *_changes(scans))), scans)
-    inputs = [path for task in tasks for path in input_paths(task.recipe)]
-    inputs += [] if isinstance(table, Study) else [Path(table).expanduser().resolve()]
-    with replacing_results(out, kind="study", inputs=set(inputs), overwrite=overwrite) as staging:
-        report("Writing the tables", _SHARE_OF_SCANS)
-        write_tables(staging, result)
-        (staging / "recipe.toml").write_text(recipe_toml(study.recipe, out), encoding="utf-8")
-        pictures = {}
-        for name, files in study_figures(result, figures):
-            report("Drawing the figures", (1 + _SHARE_OF_SCANS) / 2)
-            pictures[name] = files["png"]
-            for suffix in figures:
-                (staging / "figures").mkdir(exist_ok=True)
-                (staging / "figures" / f"{name}.{suffix}").write_bytes(files[suffix])
-        write_report(staging / "report.html", result, pictures)
-        report("Writing the report", 1.0)
-    return result
+    result = StudyResult(replace(study, notes=(*study.notes, *_changes(study, scans))), scans)
+    if result.refusal:
+        raise result.refusal
+    inputs = folders.inputs | (set() if isinstance(table, Study) else {Path(table).expanduser()})
+    output = StudyOutput(out, folders, inputs, figures, overwrite, keep_paths)
+    return output.write(result, report)
 
 
 def _study(
@@ -129,24 +128,27 @@ def _study(
         recipe = saved if isinstance(saved, Recipe) else read_recipe(saved)
         dropped = [
             name
-            for name in recipe.own_to_scan()
-            if name != "cest" and not all(row.settings.get(name) for row in source.rows)
+            for name in OWN_TO_SCAN
+            if getattr(recipe, name) != Recipe.model_fields[name].default
+            and name != "cest"
+            and not all(row.settings.get(name) for row in source.rows)
         ]
         if dropped:
             text = f"Not taken from the recipe, where they describe one scan: {', '.join(dropped)}."
             notes += (Note(text),)
-        recipe = recipe.for_scan("").replace(cest=None)
+        recipe = shared_part(recipe)
     own = {name: options.pop(name) for name in StudyOptions.model_fields if name in options}
     own = {name: ", ".join(v) if isinstance(v, list | tuple) else v for name, v in own.items()}
     recipe = recipe.replace(**options)
     recipe = recipe.replace(**located(dict(recipe), Path.cwd()))  # workers start elsewhere
-    study = replace(source, recipe=recipe, options=source.options.replace(**own), notes=notes)
+    study = replace(source.with_recipe(recipe), options=source.options.replace(**own), notes=notes)
     for name in (recipe.denoise, *listed(study.options.compare)):
         if name not in DENOISERS:
             raise CestError(f"There is no denoiser {name!r}. Choose from: {', '.join(DENOISERS)}.")
     DENOISERS[recipe.denoise].options.parse(recipe.denoise_options, source="The denoiser's options")
     if all(row.excluded for row in study.rows):
         raise CestError("The study has no scan to analyse. Add one, or take one back in.")
+    require_clear_design(study)
     return study
 
 
@@ -163,7 +165,9 @@ def _outcomes(
         yield from run_tasks(client, tasks, on_wait=show)
 
 
-def _changes(scans: Sequence[ScanResult]) -> Iterator[Note]:
+def _changes(study: Study, scans: Sequence[ScanResult]) -> Iterator[Note]:
     for scan in scans:
-        if scan.record and (changed := changed_inputs(scan.row.checksums, scan.record.checksums)):
-            yield change_note(scan.row, changed)
+        if scan.record:
+            accepted = renewed(scan.row.checksums, study.recipe_of(scan.row))
+            if changed := changed_inputs(accepted, scan.record.checksums):
+                yield change_note(scan.row, changed)

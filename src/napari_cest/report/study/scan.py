@@ -3,8 +3,8 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
@@ -14,19 +14,14 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.io.atomic import atomic_path
-from napari_cest.io.door import read_labels
-from napari_cest.io.folder_export import (
-    MANIFEST,
-    exported_digests,
-    replacing_results,
-    undo_unfinished,
-)
+from napari_cest.io.folder_export import exported_digests
 from napari_cest.pipeline.analysis import analyse
 from napari_cest.pipeline.quantification import main_maps
 from napari_cest.pipeline.recipe import Recipe
-from napari_cest.pipeline.recipe_file import input_paths, recipe_toml
+from napari_cest.pipeline.recipe_file import input_roles, recipe_toml
 from napari_cest.pipeline.regions import measure
-from napari_cest.pipeline.study.inputs import checksums, without_folders
+from napari_cest.pipeline.study.cluster import fault_text
+from napari_cest.pipeline.study.inputs import checksums
 from napari_cest.pipeline.study.options import listed
 from napari_cest.pipeline.study.record import (
     FORMAT_VERSION,
@@ -41,7 +36,8 @@ from napari_cest.report.export import export
 from napari_cest.report.study.sheet import quality_sheet, telling_slice
 from napari_cest.report.style import map_title
 
-_RECORD, _SLICE, _SHEET = "study_record.json", "study_slice.npz", "study_sheet.png"
+RECORD, _SLICE, _SHEET = "study_record.json", "study_slice.npz", "study_sheet.png"
+STUDY_FILES = _SLICE, _SHEET, RECORD  # the record is written last, and vouches for the rest
 _DRAWING = Lock()  # matplotlib's settings are global, and a worker may have several threads
 
 
@@ -55,58 +51,45 @@ class ScanTask:
     figures: tuple[str, ...] = ()
     formats: tuple[str, ...] = ()
     overwrite: bool = False
+    keep_paths: bool = False
 
-    @property
+    @cached_property
     def settings_key(self) -> str:
-        outputs = self.compare, self.figures, self.formats, version("napari-cest"), FORMAT_VERSION
-        text = recipe_toml(self.recipe, self.folder) + repr(outputs)
-        return hashlib.sha256(text.encode()).hexdigest()
+        """The same for every folder of one study, so that a renamed scan finds its results."""
+        outputs = self.compare, self.figures, self.formats, self.keep_paths
+        release = version("napari-cest"), FORMAT_VERSION
+        settings = recipe_toml(self.recipe, self.folder.parent, keep_paths=True)
+        return hashlib.sha256(f"{settings}{outputs}{release}".encode()).hexdigest()
 
     def earlier_record(self) -> Record | None:
         """What the last run left here, under whichever settings."""
-        try:
-            return Record.model_validate_json((self.folder / _RECORD).read_bytes())
-        except (OSError, ValueError):
-            return None
+        return read_record(self.folder)
 
     def current_record(self) -> Record | None:
         """The last run's record, if its settings and inputs hold and its files are all there."""
         record = self.earlier_record()
         if record is None or record.settings_key != self.settings_key:
             return None
-        if not (written := exported_digests(self.folder)):
+        if record.files_key != _files_key(self.folder):
             return None
-        is_whole = all((self.folder / name).exists() for name in (*written, _SLICE, _SHEET))
+        files = *exported_digests(self.folder), *STUDY_FILES
+        is_whole = all((self.folder / name).exists() for name in files)
         return record if is_whole and record.checksums == checksums(self.recipe) else None
 
     def __call__(self) -> Record | CestError:
-        had_results = self.earlier_record() is not None
         try:
-            # The record goes first and comes last, so that a kill between leaves none.
-            for name in (_RECORD, _SLICE, _SHEET):
-                (self.folder / name).unlink(missing_ok=True)
-            undo_unfinished(self.folder)
             return self._analyse()
         except CestError as refusal:
-            message = str(refusal)
+            return CestError(str(refusal))  # without its traceback, which holds the images
         except Exception as fault:
             logging.getLogger(__name__).exception("A scan failed")
-            message = f"Unexpected {type(fault).__name__}: {fault}. The terminal has the details."
-        if had_results:
-            self._remove_stale_results()
-        return CestError(without_folders(message, self.recipe, self.folder.parent))
-
-    def _remove_stale_results(self) -> None:
-        with suppress(CestError):
-            with replacing_results(self.folder, inputs=input_paths(self.recipe)):
-                pass
-            (self.folder / MANIFEST).unlink()
+            return CestError(f"Unexpected {fault_text(fault)}. The terminal has the details.")
 
     def _analyse(self) -> Record:
         recipe, work = self.recipe, Work()
         digests = checksums(recipe)  # first, so that a change during the run shows next time
         analysis = analyse(recipe, work=work)
-        labels, notes = read_labels(recipe.rois, analysis.z.geometry) if recipe.rois else (None, ())
+        labels, notes = analysis.loaded.door.labels(recipe.rois) if recipe.rois else (None, ())
         regions = measure(analysis.z, analysis.maps, labels, *notes)
         stats = {"": regions.stats}
         for name in self.compare:
@@ -114,10 +97,7 @@ class ScanTask:
                 other = analyse(recipe.replace(denoise=name, uncertainty=False), work=work)
                 stats[name] = measure(other.z, other.maps, labels).stats
             except CestError as refusal:
-                text = (
-                    f"This scan is in no test with {name}: {without_folders(str(refusal), recipe)}"
-                )
-                notes += (Note(text, warning=True),)
+                notes += (Note(f"This scan is in no test with {name}: {refusal}", warning=True),)
         found = telling_slice(analysis, regions)
         with _DRAWING:
             sheet = quality_sheet(analysis, regions, found)
@@ -135,6 +115,7 @@ class ScanTask:
         record = Record(
             settings_key=self.settings_key,
             checksums=digests,
+            files_key=_files_key(self.folder),
             stats=stats,
             titles={name: map_title(image) for name, image in analysis.maps.items()},
             formulas={name: image.formula for name, image in analysis.maps.items()},
@@ -145,8 +126,9 @@ class ScanTask:
             failed_fraction=failed_fraction(analysis),
             notes=list(dict.fromkeys((*analysis.notes, *regions.notes, *notes))),
         )
-        with atomic_path(self.folder / _RECORD) as temporary:
-            temporary.write_text(record.model_dump_json(), encoding="utf-8")
+        exported = record.without_names(input_roles(recipe))
+        with atomic_path(self.folder / RECORD) as temporary:
+            temporary.write_text(exported.model_dump_json(), encoding="utf-8")
         return record
 
 
@@ -157,14 +139,21 @@ def scan_tasks(
     figures: Sequence[str] = (),
     formats: Sequence[str] = (),
     overwrite: bool = False,
+    keep_paths: bool = False,
 ) -> list[ScanTask]:
-    compare = tuple(name for name in listed(study.options.compare) if name != study.recipe.denoise)
+    compare = tuple(name for name in listed(study.options.compare) if name != study.denoiser)
+    outputs = tuple(figures), tuple(formats), overwrite, keep_paths
     return [
-        ScanTask(
-            study.recipe_of(row), out / folder, compare, tuple(figures), tuple(formats), overwrite
-        )
+        ScanTask(study.recipe_of(row), out / folder, compare, *outputs)
         for row, folder in zip(study.rows, study.folders, strict=True)
     ]
+
+
+def read_record(folder: Path) -> Record | None:
+    try:
+        return Record.model_validate_json((folder / RECORD).read_bytes())
+    except (OSError, ValueError):
+        return None
 
 
 def read_slice(folder: Path, name: str) -> dict[str, np.ndarray]:
@@ -176,3 +165,7 @@ def read_slice(folder: Path, name: str) -> dict[str, np.ndarray]:
 def read_sheet(folder: Path) -> bytes:
     """The scan's ``quality_sheet``."""
     return (folder / _SHEET).read_bytes()
+
+
+def _files_key(folder: Path) -> str:
+    return hashlib.sha256(repr(sorted(exported_digests(folder).items())).encode()).hexdigest()

@@ -7,25 +7,31 @@ from pathlib import Path
 from napari_cest.io.table import write_csv
 from napari_cest.pipeline.study.comparisons import StudyTest, SubjectValue
 from napari_cest.pipeline.study.spectra import mean_spectra
-from napari_cest.report.study.results import StudyResult
+from napari_cest.report.study.results import KEPT_EARLIER, StudyResult
 
+STATUS, SUBJECTS = "status.csv", "subjects.csv"
 _TEST_COLUMNS = (
     "map test n difference ci_low ci_high t p p_holm df statistic effect_size effect_kind unit "
     "compared first second group condition roi denoiser n_first n_second family family_size"
 )
 
 
-def write_tables(folder: Path, result: StudyResult) -> None:
+def write_status(folder: Path, result: StudyResult) -> None:
+    rows = []
+    for scan, name in zip(result.scans, result.study.folders, strict=True):
+        row, message = scan.row, scan.message
+        if result.kept_earlier and scan.status == "failed":
+            message += f" {KEPT_EARLIER}"
+        rows.append((row.subject, scan.status, message, row.group, row.condition, name))
     write_csv(
-        folder / "status.csv",
-        ["subject", "status", "message", "group", "condition", "folder"],
-        (
-            (s.row.subject, s.status, s.message, s.row.group, s.row.condition, s.folder.name)
-            for s in result.scans
-        ),
+        folder / STATUS, ["subject", "status", "message", "group", "condition", "folder"], rows
     )
+
+
+def write_tables(folder: Path, result: StudyResult) -> None:
+    write_status(folder, result)
     columns = [field.name for field in fields(SubjectValue)]
-    write_csv(folder / "subjects.csv", columns, map(astuple, result.values))
+    write_csv(folder / SUBJECTS, columns, map(astuple, result.values))
     write_csv(folder / "tests.csv", _TEST_COLUMNS.split(), map(_test_row, result.tests))
     _write_wide(folder / "subjects_wide.csv", result)
     write_csv(
