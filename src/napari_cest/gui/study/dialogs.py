@@ -40,7 +40,7 @@ class StatisticsDialog(Dialog):
         self.boxes: dict[str, dict[str, QCheckBox]] = {}
         self._add_list("maps", titles, "The study is about this map: it gets figures.")
         self._add_list("compare", denoisers, "Repeat every test with this denoiser.")
-        self.form = Form(StudyOptions, ["unpaired"])
+        self.form = Form(StudyOptions, ["unpaired", "accept"])
         self.form.show_values(options)
         self.buttons.insertWidget(0, self.form)
         self.resize(600, 520)
@@ -50,7 +50,8 @@ class StatisticsDialog(Dialog):
             field: ", ".join(name for name, box in boxes.items() if box.isChecked())
             for field, boxes in self.boxes.items()
         }
-        return self._options.replace(**ticked, unpaired=self.form.controls["unpaired"].isChecked())
+        unpaired, accept = self.form.controls["unpaired"], self.form.controls["accept"]
+        return self._options.replace(**ticked, unpaired=unpaired.isChecked(), accept=accept.text())
 
     def _add_list(self, field: str, labels: Mapping[str, str], tip: str) -> None:
         chosen, page, scroll = listed(getattr(self._options, field)), QWidget(), QScrollArea()

@@ -42,7 +42,7 @@ from napari_cest.io.folder_export import WouldOverwrite
 from napari_cest.pipeline.recipe_file import read_recipe
 from napari_cest.pipeline.study.folder import with_folder
 from napari_cest.pipeline.study.project import SUFFIX, is_project, read_project
-from napari_cest.pipeline.study.study import Study
+from napari_cest.pipeline.study.study import Study, shared_part
 from napari_cest.pipeline.study.table import study_from_table
 from napari_cest.pipeline.study.tutorial import write_tutorial_study
 from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
@@ -70,11 +70,7 @@ class StudyDock(QWidget):
         self._report = button(
             "Report", lambda: reveal(state.out / "report.html"), "Open it in your browser."
         )
-        self._replace = self._button(
-            "Replace them and run",
-            partial(state.run, overwrite=True),
-            "Overwrite the files named above.",
-        )
+        self._answers = row()
         self._build()
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
@@ -90,7 +86,7 @@ class StudyDock(QWidget):
         )
         self.results.picked.connect(self._open_subject)
         state.row_opened.connect(self._need_workflow)
-        self._replace.hide()
+        self._answers.hide()
         self.refresh()
 
     def _build(self) -> None:
@@ -144,12 +140,12 @@ class StudyDock(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 2, 4, 2)
         layout.setSpacing(3)
-        for widget in (toolbar, self.error, self._replace, halves):
+        for widget in (toolbar, self.error, self._answers, halves):
             layout.addWidget(widget, int(widget is halves))
 
     def attempt(self, function: Callable[[], Any]) -> None:
         say(self.error, None)
-        self._replace.hide()
+        self._answers.hide()
         try:
             function()
         except CestError as refusal:
@@ -158,15 +154,19 @@ class StudyDock(QWidget):
     def refresh(self) -> None:
         state, busy = self.state, self.state.runner.busy
         self.subjects.show_study(state)
-        self.results.show_result(state.result)
-        self.results.setVisible(state.result is not None)
+        # A project finds its scans' results also where their tests were refused.
+        result = None if state.result is None or state.result.refusal else state.result
+        self.results.show_result(result)
+        self.results.setVisible(result is not None)
         for widget in (self.progress, self._cancel):
             widget.setVisible(busy)
         for widget in (self.status, self._run):
             widget.setVisible(not busy)
         self._run.setEnabled(bool(state.study.rows))
-        self._report.setEnabled(state.result is not None and not busy)
-        if state.out_of_date:
+        self._report.setEnabled(bool(result and not result.kept_earlier) and not busy)
+        if result and result.kept_earlier:
+            text = "⚠ Every scan failed. The earlier results were kept"
+        elif state.out_of_date:
             text = "⚠ The results are out of date"
         elif state.result and state.result.failed:
             text = f"⚠ Failed scans: {len(state.result.failed)}"
@@ -179,7 +179,7 @@ class StudyDock(QWidget):
 
     def open_project(self, path: str | Path) -> None:
         if not is_project(path):
-            raise CestError(f"{Path(path).name} is no project. Choose a {SUFFIX} file.")
+            raise CestError(f"“{Path(path).name}” is no project. Choose a {SUFFIX} file.")
         if read_project(path)[1] == "scan":
             raise CestError("This project holds one scan. Open it in the workflow dock.")
         self.state.open_project(Path(path))
@@ -189,7 +189,7 @@ class StudyDock(QWidget):
         study, table = self.state.study, study_from_table(path)
         known = {row.settings.get("cest") for row in study.rows}
         if not (rows := [row for row in table.rows if row.settings.get("cest") not in known]):
-            raise CestError(f"The study has every scan of {Path(path).name} already.")
+            raise CestError(f"The study has every scan of “{Path(path).name}” already.")
         self._add(replace(study, rows=(*study.rows, *rows), notes=(*study.notes, *table.notes)))
 
     def open_folder(self, folder: Path) -> None:
@@ -241,8 +241,11 @@ class StudyDock(QWidget):
         self.open_project(max(others, key=lambda path: path.stat().st_mtime))
 
     def _use_recipe(self, path: str) -> None:
-        recipe = read_recipe(path).for_scan("").replace(cest=None)
-        self.state.update(replace(self.state.study, recipe=recipe))
+        self._follow_recipe(self.state.study.with_recipe(shared_part(read_recipe(path))))
+
+    def _follow_recipe(self, study: Study) -> None:
+        """Go on with ``study``, and show its settings on the open scan."""
+        self.state.update(study)
         if self.state.current is not None:
             self.state.open_row(self.state.current)
 
@@ -319,7 +322,22 @@ class StudyDock(QWidget):
 
     def _refuse(self, refusal: Exception) -> None:
         say(self.error, str(refusal))
-        self._replace.setVisible(isinstance(refusal, WouldOverwrite))
+        line = self._answers.layout()
+        while item := line.takeAt(0):
+            item.widget().hide()
+            item.widget().deleteLater()
+        for label, settings in getattr(refusal, "answers", ()):
+            answer = partial(self._answer, settings)
+            line.addWidget(self._button(label, answer, "Keep this answer, and run the study."))
+        if isinstance(refusal, WouldOverwrite):
+            run = partial(self.state.run, overwrite=True)
+            tip = "Overwrite the files named above."
+            line.addWidget(self._button("Replace them and run", run, tip))
+        self._answers.setVisible(bool(line.count()))
+
+    def _answer(self, settings: dict[str, Any]) -> None:
+        self._follow_recipe(self.state.study.with_answer(settings))
+        self.state.run()
 
     def _show_progress(self, label: str, fraction: float) -> None:
         self.progress.setFormat(f"{label}…")
@@ -331,7 +349,7 @@ def choose_project(parent: QWidget, name: Path) -> Path | None:
     if path is None or is_project(path):
         return path
     if (named := path.with_name(path.name + SUFFIX)).exists():  # the dialog did not ask about it
-        raise CestError(f"{named.name} exists. Choose it by its full name to replace it.")
+        raise CestError(f"“{named.name}” exists. Choose it by its full name to replace it.")
     return named
 
 

@@ -1,5 +1,8 @@
 """The study's scans, as a table whose names can be edited."""
 
+import os
+from pathlib import PurePath
+
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QApplication, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
@@ -14,6 +17,7 @@ _COLUMNS = {
     "Condition": "What differs between the scans of a subject, like the day or the power.",
     "ROIs": "Whether the scan has regions. If not, its whole mask is measured.",
     "State": "Point at a state for its reason or warnings.",
+    "File": "The CEST scan. Its name reaches no export. Point at it for the whole path.",
 }
 
 
@@ -27,10 +31,11 @@ class SubjectList(QWidget):
         super().__init__()
         self.table = table = forms.table(_COLUMNS)
         table.verticalHeader().hide()
+        table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         table.horizontalHeader().setStretchLastSection(True)
         table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
         table.horizontalHeader().setMinimumSectionSize(30)
-        for position, column in enumerate((4, 3), start=1):  # what must show without scrolling
+        for position, column in enumerate((5, 4, 3), start=1):  # what must show without scrolling
             table.horizontalHeader().moveSection(
                 table.horizontalHeader().visualIndex(column), position
             )
@@ -53,6 +58,7 @@ class SubjectList(QWidget):
             return
         table.blockSignals(True)
         table.setRowCount(len(rows))
+        files = _short_paths([row.settings.get("cest") or "" for row in rows])
         for line, (row, (word, detail)) in enumerate(zip(rows, state.states(), strict=True)):
             texts = (
                 row.subject,
@@ -60,8 +66,11 @@ class SubjectList(QWidget):
                 row.condition,
                 "✓" * bool(row.settings.get("rois")),
                 word,
+                files[line],
             )
-            tips = row.settings.get("cest", ""), "", "", "", detail
+            source = row.settings.get("cest") or ""
+            repeat = "It is averaged with its repeats." if row.repeat else ""
+            tips = source, "", repeat, "", detail, source
             for column, (text, tip) in enumerate(zip(texts, tips, strict=True)):
                 item = QTableWidgetItem(text)
                 font = item.font()
@@ -83,3 +92,10 @@ class SubjectList(QWidget):
     def _click(self, line: int) -> None:
         if QApplication.keyboardModifiers() == Qt.KeyboardModifier.NoModifier:
             self.chosen.emit(line)
+
+
+def _short_paths(sources: list[str]) -> list[str]:
+    """Each path from the first part in which they differ."""
+    parts = [PurePath(source).parts for source in sources]
+    shared = len(os.path.commonprefix([own[:-1] for own in parts if own]))  # noqa: RUF071 - by part
+    return ["/".join(own[shared:]) for own in parts]

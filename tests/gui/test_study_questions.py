@@ -1,0 +1,34 @@
+import pandas as pd
+
+from napari_cest.gui.study.dock import StudyDock
+from napari_cest.pipeline.study.tutorial import write_tutorial_study
+
+
+def test_the_dock_asks_before_it_averages_or_compares_unlike_scans(user, tmp_path):
+    def wait():
+        user.qtbot.waitUntil(lambda: not dock.state.runner.busy, timeout=300_000)
+        user.wait()
+        dock.refresh()
+
+    def click(text):
+        user.click(text, dock)
+        wait()
+
+    table = write_tutorial_study(tmp_path / "lab", rats=3, size=24)
+    columns = {"subject": list("aab"), "model": "none", "asym_ppm": [3, 3, 3.5]}
+    pd.read_csv(table).assign(**columns).to_csv(table, index=False)
+    user.open(table)
+    dock = user.window.findChild(StudyDock)
+    wait()
+    assert dock.subjects.table.item(1, 5).text() == "simulated-rat-2/cest.nii.gz"
+    click("Run")
+    assert "Nothing tells the scans of a apart" in dock.error.text()
+    click("They are repeats: average them")
+    assert "differ in MTRasym offset" in dock.error.text()
+
+    dock.state.check()  # as on reopening: it finds every scan analysed
+    wait()
+    assert dock.state.result and not dock.results.isVisible()
+    click("Compare them all the same")
+    assert dock.results.isVisible() and not dock.error.isVisible()
+    assert {(v.subject, v.n_scans) for v in dock.state.result.values} == {("a", 2), ("b", 1)}
