@@ -20,7 +20,7 @@ def test_the_dock_asks_before_it_averages_or_compares_unlike_scans(user, tmp_pat
     user.open(table)
     dock = user.window.findChild(StudyDock)
     wait()
-    assert dock.subjects.table.item(1, 5).text() == "simulated-rat-2/cest.nii.gz"
+    assert dock.subjects.table.item(1, 5).text() == "simulated-rat-2/cest"
     click("Run")
     assert "Nothing tells the scans of a apart" in dock.error.text()
     click("They are repeats: average them")
@@ -28,7 +28,10 @@ def test_the_dock_asks_before_it_averages_or_compares_unlike_scans(user, tmp_pat
 
     dock.state.check()  # as on reopening: it finds every scan analysed
     wait()
+    dock.attempt(lambda: None)
+    wait()
     assert dock.state.result and not dock.results.isVisible()
+    click("Run")
     click("Compare them all the same")
     assert dock.results.isVisible() and not dock.error.isVisible()
     assert {(v.subject, v.n_scans) for v in dock.state.result.values} == {("a", 2), ("b", 1)}

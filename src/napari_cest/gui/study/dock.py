@@ -146,6 +146,7 @@ class StudyDock(QWidget):
     def attempt(self, function: Callable[[], Any]) -> None:
         say(self.error, None)
         self._answers.hide()
+        self._soon.start()  # also puts a refused entry back to what it was
         try:
             function()
         except CestError as refusal:
@@ -157,7 +158,7 @@ class StudyDock(QWidget):
         # A project finds its scans' results also where their tests were refused.
         result = None if state.result is None or state.result.refusal else state.result
         self.results.show_result(result)
-        self.results.setVisible(result is not None)
+        self.results.setVisible(result is not None and self._answers.isHidden())
         for widget in (self.progress, self._cancel):
             widget.setVisible(busy)
         for widget in (self.status, self._run):
@@ -275,7 +276,6 @@ class StudyDock(QWidget):
         return self.subjects.selected
 
     def _set(self, indices: list[int], name: str, text: str) -> None:
-        self._soon.start()  # a refused entry goes back to what it was
         study = self.state.study
         for index in indices:
             study = study.with_row(index, **{name: text})
@@ -334,6 +334,7 @@ class StudyDock(QWidget):
             tip = "Overwrite the files named above."
             line.addWidget(self._button("Replace them and run", run, tip))
         self._answers.setVisible(bool(line.count()))
+        self._soon.start()  # a question takes the place of the results
 
     def _answer(self, settings: dict[str, Any]) -> None:
         self._follow_recipe(self.state.study.with_answer(settings))

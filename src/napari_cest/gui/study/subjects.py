@@ -35,7 +35,7 @@ class SubjectList(QWidget):
         table.horizontalHeader().setStretchLastSection(True)
         table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
         table.horizontalHeader().setMinimumSectionSize(30)
-        for position, column in enumerate((5, 4, 3), start=1):  # what must show without scrolling
+        for position, column in enumerate((5, 4, 2), start=1):  # what must show without scrolling
             table.horizontalHeader().moveSection(
                 table.horizontalHeader().visualIndex(column), position
             )
@@ -95,7 +95,7 @@ class SubjectList(QWidget):
 
 
 def _short_paths(sources: list[str]) -> list[str]:
-    """Each path from the first part in which they differ."""
+    """Each path from the first part in which they differ, without a NIfTI ending."""
     parts = [PurePath(source).parts for source in sources]
     shared = len(os.path.commonprefix([own[:-1] for own in parts if own]))  # noqa: RUF071 - by part
-    return ["/".join(own[shared:]) for own in parts]
+    return ["/".join(own[shared:]).removesuffix(".gz").removesuffix(".nii") for own in parts]

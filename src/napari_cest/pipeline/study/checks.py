@@ -82,7 +82,7 @@ def _odd_protocols(analysed: Analysed) -> Iterator[Note]:
 def _same_scans(analysed: Analysed) -> Iterator[Note]:
     subjects: dict[str, set[str]] = defaultdict(set)
     for row, record in analysed:
-        subjects[record.checksums["cest"]].add(row.subject)
+        subjects[record.data_key].add(row.subject)
     for same in subjects.values():
         if len(same) > 1:
             yield Note(f"{names(sorted(same))} share one CEST scan, and count separately.", True)
@@ -109,6 +109,9 @@ def _design(
         if 0 < len(blank) < len(analysed):
             text = f"Without a {factor}, and so in no comparison of {factor}s: {names(blank)}."
             yield Note(text, warning=True)
+    if len({row.subject for row, _ in analysed}) == 1:
+        yield Note("Nothing was tested: a test needs two subjects.", warning=True)
+        return
     possible = list(comparisons_of(samples_of(values)))
     tested = {test.comparison for test in tests}
     for comparison in possible:

@@ -74,9 +74,9 @@ def require_comparable(study: Study, analysed: Analysed, tests: Sequence[StudyTe
 
 
 def _twins(study: Study, analysed: Analysed) -> Iterator[tuple[Row, Row]]:
-    rows: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
+    rows: dict[str, list[Row]] = defaultdict(list)
     for row, record in analysed:
-        rows[record.checksums["cest"], study.recipe_of(row).frames].append(row)
+        rows[record.data_key].append(row)
 
     def method(row: Row) -> dict[str, Any]:
         return study.recipe_of(row).model_dump(exclude=set(DESCRIBING_SCAN))

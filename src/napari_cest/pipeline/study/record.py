@@ -1,5 +1,6 @@
 """What a study keeps of each scan: a few numbers, never its images."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -39,6 +40,8 @@ class Record(_Plain):
     ----------
     settings_key, checksums, files_key
         Say whether it is still up to date: they stand for its settings, inputs and results.
+    data_key
+        The same for scans with the same frames, whatever their files are called or state.
     stats
         By denoiser. The recipe's comes first, under an empty name.
     protocol
@@ -51,6 +54,7 @@ class Record(_Plain):
     settings_key: str
     checksums: dict[str, str]
     files_key: str = ""
+    data_key: str = ""
     stats: dict[str, list[RoiStats]]
     titles: dict[str, str]
     formulas: dict[str, str]
@@ -88,6 +92,13 @@ def protocol_of(analysis: Analysis) -> dict[str, Any]:
         "model": fit.model.name if fit else "none",
         "MTRasym offset (ppm)": ":".join(f"{end:g}" for end in sorted({*recipe.asym_window_ppm})),
     }
+
+
+def data_key(analysis: Analysis) -> str:
+    digest = hashlib.sha256()
+    for frame in analysis.loaded.raw.values:
+        digest.update(frame.tobytes())
+    return digest.hexdigest()
 
 
 def failed_fraction(analysis: Analysis) -> float:

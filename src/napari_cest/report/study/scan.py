@@ -26,6 +26,7 @@ from napari_cest.pipeline.study.options import listed
 from napari_cest.pipeline.study.record import (
     FORMAT_VERSION,
     Record,
+    data_key,
     failed_fraction,
     protocol_of,
     region_curves,
@@ -116,6 +117,7 @@ class ScanTask:
             settings_key=self.settings_key,
             checksums=digests,
             files_key=_files_key(self.folder),
+            data_key=data_key(analysis),
             stats=stats,
             titles={name: map_title(image) for name, image in analysis.maps.items()},
             formulas={name: image.formula for name, image in analysis.maps.items()},
