@@ -188,6 +188,11 @@ def test_a_misleading_study_is_refused_until_it_is_answered(lab, columns, cause)
     assert run_study(study, out=lab.out, workers=0, figures=[]).tests
 
 
+def test_identical_scans_that_meet_in_no_test_are_only_named(lab):
+    result = lab.run(lab.table(slice(2), cest="simulated-rat-1/cest.nii.gz", rois=""))
+    assert "Doe-A, Doe-B share one CEST scan" in str(result.notes)
+
+
 def test_powers_as_conditions_and_harmless_differences_run_unasked(lab):
     for sidecar in lab.data.glob("*/cest.json"):
         sidecar.write_text(sidecar.read_text().replace('"b1_ut"', '"unread"'))

@@ -54,13 +54,15 @@ def require_clear_design(study: Study) -> None:
 
 
 def require_comparable(study: Study, analysed: Analysed, tests: Sequence[StudyTest]) -> None:
-    """Refuse a scan that counts twice, and unlike scans within one test or one average."""
+    """Refuse identical scans, and unlike ones, within one test or one average."""
     accepted = listed(study.options.accept)
 
     def accepting(label: str, word: str) -> Answer:
         return Answer(label, {"accept": ", ".join([*accepted, word])})
 
-    if _SAME_SCAN not in accepted and (twins := next(_twins(study, analysed), None)):
+    sets = _pooled(analysed, tests, _SAME_SCAN)
+    twins = next((pair for scans in sets for pair in _twins(study, scans)), None)
+    if twins and _SAME_SCAN not in accepted:
         raise CestError(
             f"{twins[0].title} and {twins[1].title} have identical CEST data, which would count "
             "twice. Correct or leave out one of them. If one scan holds several subjects, "
@@ -101,8 +103,8 @@ def _pooled(analysed: Analysed, tests: Sequence[StudyTest], word: str) -> Iterat
     yield from repeats.values()
     for comparison in dict.fromkeys(test.comparison for test in tests):
         # Conditions may be protocols, unless they are times. Their pools must mean the same.
-        may_differ = word != "model" and not any(map(_A_TIME.fullmatch, comparison.sides))
-        if comparison.factor == "condition" and may_differ:
+        are_times = any(map(_A_TIME.fullmatch, comparison.sides))
+        if comparison.factor == "condition" and not are_times and word not in ("model", _SAME_SCAN):
             yield from (scans_in(comparison.first), scans_in(comparison.second))
         else:
             yield scans_in(comparison.first, comparison.second)
