@@ -145,6 +145,21 @@ def test_results_among_the_data_never_take_it_along(lab):
     assert list(lab.data.parent.glob("data-earlier/*/simulated-rat-2/z.nii.gz"))
 
 
+@pytest.mark.parametrize(("figures", "endings"), [("none", set()), ("png,svg", {".png", ".svg"})])
+def test_figures_are_named_as_in_the_command(first_run, tmp_path, figures, endings):
+    lab = Lab(shutil.copytree(first_run, tmp_path / "lab"))
+    lab.run(figures=figures)
+    assert {file.suffix for file in lab.out.glob("figures/*")} == endings
+
+
+def test_paths_reach_the_recipes_only_when_asked(lab):
+    command = ["study", str(lab.table(slice(1))), "--out", str(lab.out), "--workers", "0"]
+    for flags in (["--keep-paths"], []):
+        main([*command, "--model", "none", *flags])
+        recipe = (lab.out / "Doe-A" / "recipe.toml").read_text("utf-8")
+        assert ("simulated-rat-1" in recipe) == bool(flags)
+
+
 def test_rows_with_their_own_denoiser_are_named_and_tested_together(lab):
     lab.run(lab.table(denoise=["pca-median", "", "", ""]), compare="none")
     values = lab.read("subjects").query("map == 'mtrasym'")

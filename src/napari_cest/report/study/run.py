@@ -37,9 +37,9 @@ def run_study(
     recipe: Recipe | str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    figures: Sequence[str] = FIGURE_FORMATS,
+    figures: str | Sequence[str] = FIGURE_FORMATS,
     scan_figures: bool = False,
-    formats: Sequence[str] = (),
+    formats: str | Sequence[str] = (),
     overwrite: bool = False,
     keep_paths: bool = False,
     progress: StageProgress | None = None,
@@ -58,6 +58,8 @@ def run_study(
         does the work.
     scheduler
         The address of a dask scheduler to use instead.
+    figures
+        The formats of the study's figures, like ``"png,svg"``, or ``"none"``.
     scan_figures
         Also draw each scan's own figures, which takes several times longer than its analysis.
     keep_paths
@@ -66,7 +68,7 @@ def run_study(
         Fields of ``Recipe`` and ``StudyOptions``. They override ``recipe``, and the table's
         columns override them.
     """
-    check_formats(figures, formats)
+    figures, formats = check_formats(figures, formats)
     if workers is not None and (scheduler or not 0 <= workers <= _MOST_WORKERS):
         raise CestError(f"Give 0 to {_MOST_WORKERS} workers, or a scheduler, which has its own.")
     study, out = _study(table, recipe, options), Path(out).expanduser().resolve()

@@ -110,6 +110,7 @@ class ScanTask:
                 formats=self.formats,
                 overview=None if self.figures else sheet,
                 overwrite=self.overwrite,
+                keep_paths=self.keep_paths,
             )
         np.savez(self.folder / _SLICE, allow_pickle=False, **found)
         (self.folder / _SHEET).write_bytes(sheet)
