@@ -21,7 +21,8 @@ def real_data():
 def private_user_folders(monkeypatch, tmp_path_factory):
     """Keep backups and caches out of the real user's folders, and apart between tests."""
     home = tmp_path_factory.mktemp("user")
-    monkeypatch.setattr(PlatformDirs, "user_data_dir", str(home / "data"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))  # for the processes that a test starts
+    monkeypatch.setattr(PlatformDirs, "user_data_dir", str(home / "data" / "napari-cest"))
     monkeypatch.setattr(PlatformDirs, "user_cache_dir", str(home / "cache"))
 
 

@@ -20,6 +20,8 @@ _CHECKED_VOXELS = 1000
 _FEWEST_VOXELS = 20
 _FLANK_PPM = 1.9, 6.1
 _CORRELATED = 0.6
+_HINTED = 0.35  # without a dip, a correlation only ever raises a question
+_SMOOTHING_VOXELS = 1.5
 _DIP_BIAS_PPM = 0.06  # pools near water move its dip by up to this
 _LARGEST_ERROR_PPM = 0.1
 _LARGEST_TYPICAL_PPM = 2.0
@@ -58,7 +60,8 @@ class Shifts:
         if not (np.ptp(mapped) and shifts.std() > 0.005):
             return None
         correlation = np.corrcoef(shifts, mapped)[0, 1]
-        return correlation * shifts.std() / mapped.std() if abs(correlation) > _CORRELATED else None
+        is_clear = abs(correlation) > (_CORRELATED if self.dip else _HINTED)
+        return correlation * shifts.std() / mapped.std() if is_clear else None
 
     def error_ppm(self, map_ppm: np.ndarray) -> float:
         """How far the typical dip lies from 0 once this map is applied. NaN without a dip."""
@@ -79,9 +82,15 @@ def observed_shifts(series: CestSeries) -> Shifts:
     shifts, typical = np.full(len(voxels), np.nan), np.median(np.nan_to_num(spectra), axis=1)
     if flanks.sum() >= 4 and (slope := np.polyfit(distance[flanks], typical[flanks], 1)[0]) > 0.003:
         # Water at +δ lowers Z(+x) and raises Z(−x), each by the slope times δ.
-        below, above = (spectra[flanks & (side * offsets > 0)].mean(axis=0) for side in (-1, 1))
-        shifts = (below - above) / (2 * slope)
+        below, above = (series.values[flanks & (s * offsets > 0)].mean(axis=0) for s in (-1, 1))
+        shifts = _smoothed((below - above) / (2 * slope)).ravel()[voxels]
     return Shifts(voxels, shifts, dip=False)
+
+
+def _smoothed(image: np.ndarray) -> np.ndarray:
+    known, sigma = np.isfinite(image), (0, _SMOOTHING_VOXELS, _SMOOTHING_VOXELS)
+    total = ndimage.gaussian_filter(np.where(known, image, 0).astype(float), sigma)
+    return total / np.where(known, ndimage.gaussian_filter(known.astype(float), sigma), np.nan)
 
 
 def b0_unit_in(text: str) -> B0Unit | None:
@@ -123,33 +132,31 @@ def b0_from_values(
     zeros = np.zeros_like(series.inside) if blank is None else blank & series.inside
     if np.isnan(values).all() and not zeros.any():
         raise CestError("The B0 map has no value inside the mask. Check the file.")
-    shown = None if trusted and unit else _unit_shown(values, shifts, mhz)
-    if unit and shown and not 0.5 < _ppm_per(unit, mhz) / _ppm_per(shown, mhz) < 2:
+    shown = None if trusted else _unit_shown(values, shifts, mhz)
+    taken = unit or (shown if shifts.dip else None) or "ppm"
+    # The flanks tell the order of magnitude, and no more.
+    leeway = 2 if shifts.dip else 20
+    if shown and not 1 / leeway < _ppm_per(taken, mhz) / _ppm_per(shown, mhz) < leeway:
         raise Doubt(
-            f"The B0 map is said to be in {_LABELS[unit]}, but fits the spectra only in "
+            f"The B0 map would be read as {_LABELS[taken]}, but fits the spectra in "
             f"{_LABELS[shown]}. Give its unit (b0_map_unit).",
-            Answer(f"It is in {_LABELS[shown]}", {"b0_map_unit": shown}),
+            *_units_but(taken),
             check="b0",
         )
-    taken = unit or shown or "ppm"
     shift_ppm = values * _ppm_per(taken, mhz)
     sizes = np.abs(shift_ppm[np.nan_to_num(shift_ppm) != 0])
     typical = float(np.median(sizes)) if sizes.size else _FLAT_PPM
-    if typical > _LARGEST_TYPICAL_PPM or (typical < 1e-4 and not (unit or shown)):
+    if typical > _LARGEST_TYPICAL_PPM or (typical < 1e-4 and not (unit or shown == taken)):
         raise CestError(
             f"Read as {_LABELS[taken]}, the B0 map's typical shift would be {typical:.3g} ppm. "
             "Check that it is a B0 map, and give its unit (b0_map_unit).",
-            *(
-                Answer(f"It is in {_LABELS[other]}", {"b0_map_unit": other})
-                for other in _USUAL_UNITS
-                if other != taken
-            ),
+            *_units_but(taken),
         )
     shift_ppm[np.abs(shift_ppm) > _LARGEST_PPM] = np.nan
     seen_in_zeros, _ = shifts.beside(np.where(zeros, 0, np.nan))
     if seen_in_zeros.size and np.percentile(np.abs(seen_in_zeros), 90) < _DIP_BIAS_PPM / 2:
         shift_ppm[zeros] = 0
-    why = ", in which it fits the spectra" if shown and not unit else ""
+    why = ", in which it fits the spectra" if shown == taken and not unit else ""
     return b0_map(shift_ppm, "the given map", Note(f"Read the B0 map as {_LABELS[taken]}{why}."))
 
 
@@ -162,7 +169,7 @@ def checked_b0(
     """
     shifts, notes = observed_shifts(series), list(b0.notes)
     values, slope = b0.values, shifts.slope(b0.values)
-    is_reversed = slope is not None and -2 < slope < -0.5
+    is_reversed = slope is not None and -2.5 < slope < -0.4
     if slope is None:
         is_reversed = shifts.error_ppm(values) > shifts.error_ppm(-values) + _DIP_BIAS_PPM
     if is_reversed and sign is None and not (shifts.dip or trusted):
@@ -205,7 +212,7 @@ def check_uncorrected(series: CestSeries, *, asked: bool) -> Note:
             return Note(f"B0 was not corrected, as asked. {text}", warning=True)
         return Note("B0 was not corrected, as asked.")
     reason, known = why_no_water_dip(series.offsets_ppm), shifts.ppm[np.isfinite(shifts.ppm)]
-    if len(known) >= _FEWEST_VOXELS and _smooth_spread(known) > _LARGEST_ERROR_PPM:
+    if len(known) >= _FEWEST_VOXELS and _spread(known) > _LARGEST_ERROR_PPM:
         raise CestError(
             f"B0 cannot be corrected from the spectra, as {reason}. Yet their asymmetry varies as "
             f"an uneven B0 would make it. {_ASK_SOURCE}, or choose to go without (b0: none).",
@@ -214,18 +221,19 @@ def check_uncorrected(series: CestSeries, *, asked: bool) -> Note:
     return Note(f"B0 was not corrected: {reason}. {_ASK_SOURCE}.", warning=True)
 
 
-def _smooth_spread(shifts_ppm: np.ndarray) -> float:
-    """The interquartile range, less the part of it that is noise between successive voxels."""
-    spread = np.subtract(*np.percentile(shifts_ppm, [75, 25]))
-    noise = np.subtract(*np.percentile(np.diff(shifts_ppm), [75, 25])) / np.sqrt(2)
-    return float(np.sqrt(max(spread**2 - noise**2, 0)))
+def _units_but(unit: str) -> list[Answer]:
+    others = (other for other in _USUAL_UNITS if other != unit)
+    return [Answer(f"It is in {_LABELS[other]}", {"b0_map_unit": other}) for other in others]
+
+
+def _spread(shifts_ppm: np.ndarray) -> float:
+    """The interquartile range, which a lesion or a rim of fat leaves as it is."""
+    return float(np.subtract(*np.percentile(shifts_ppm, [75, 25])))
 
 
 def _refuse_misfit(map_ppm: np.ndarray, shifts: Shifts) -> None:
     seen, mapped = shifts.beside(map_ppm)
-    if len(seen) >= _FEWEST_VOXELS and _smooth_spread(mapped) > _FLAT_PPM + 3 * _smooth_spread(
-        seen
-    ):
+    if len(seen) >= _FEWEST_VOXELS and _spread(mapped) > _FLAT_PPM + 3 * _spread(seen):
         raise Doubt(
             "The spectra do not show the shifts of the B0 map, as if they were corrected already. "
             "Leave the map out, or choose no correction (b0: none).",

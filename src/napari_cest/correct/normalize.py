@@ -124,7 +124,9 @@ def _side_by_side(table: CestSeries, parts: list[Normalization]) -> Normalizatio
         normalized=True,
         notes=notes,
     )
-    return replace(parts[0], series=z, sample=np.hstack([part.sample for part in parts]))
+    drift = max((part.drift for part in parts if part.drift is not None), default=None)
+    sample = np.hstack([part.sample for part in parts])
+    return replace(parts[0], series=z, sample=sample, drift=drift)
 
 
 def _roles(

@@ -22,7 +22,8 @@ CHECKS = (
     *("spectrum", "sign", "frames", "s0", "b0", "wassr", "wasabi", "t1", "columns", "fit"),
 )
 """What ``override`` may name: the facts in which the settings prevail, and checks of the data."""
-_ANSWERS = "skip_frames", "override", "match", "s0_gain", "b0_map_sign", "swap_sides"
+ANSWERS = "skip_frames", "override", "match", "s0_gain", "b0_map_sign", "swap_sides"
+"""Each answers a question about one scan, and would silence that question for all others."""
 
 
 def _as_text(given: Any) -> str:
@@ -327,7 +328,7 @@ class Recipe(RegionOptions, QuantifyOptions, DenoiseOptions, CorrectOptions, Dat
 
     def own_to_scan(self) -> list[str]:
         """The settings in use that describe this one examination."""
-        return [name for name in (*file_fields("scan"), *_ANSWERS) if getattr(self, name)]
+        return [name for name in (*file_fields("scan"), *ANSWERS) if getattr(self, name)]
 
 
 def file_fields(*kinds: str) -> list[str]:

@@ -24,6 +24,8 @@ _TYPICAL_T1_S = 0.05, 10.0  # a map's median; a thousandfold apart, s and ms can
 _POSSIBLE_T1_S = 0.1, 10.0  # fat has 0.25 s or more, and pure water 5 s or less
 _LONE_RATIO = 4
 _WORST_RESIDUAL = 0.1  # of the peak signal
+_ROUNDING = 0.005
+_CHECKED_VOXELS = 200
 _R1_GRID = 1 / np.geomspace(*_T1_RANGE_S, 48)
 _R1_BOUNDS = _R1_GRID.min(), _R1_GRID.max()
 _FORMULAS = {
@@ -123,31 +125,41 @@ def fit_t1(
             "Check the list (t1_times)."
         )
 
-    order = np.argsort(relaxation.values)
-    x, signal = np.asarray(relaxation.values)[order], np.abs(frames[:, mask][order])
+    listed, signal = np.asarray(relaxation.values), np.abs(frames[:, mask])
     peak = signal.max(axis=0)
     signal = signal / np.where(np.isfinite(peak) & (peak > 0), peak, np.nan)
-    notes = [Note(f"Fitted T1 to {len(x)} frames of {_FORMULAS[method].split(',')[0]}.")]
-    if method == "flip-angle":
-        if relative_b1 is None:
-            notes.append(Note("Without a B1 map, a 10 % error in B1 is 20 % in T1.", warning=True))
-        b1 = np.ones(signal.shape[1]) if relative_b1 is None else relative_b1[mask]
-        t1_s, rmse = _fit_flip_angles(x, signal, relaxation.tr_s, b1, progress)
-    else:
-        t1_s, rmse = _fit_recovery(x, signal, method, progress)
-    found = (t1_s > _T1_RANGE_S[0]) & (t1_s < 0.99 * _T1_RANGE_S[1])
-    # Times in another order can leave no voxel a T1 within the range.
-    residual = np.median(rmse[np.isfinite(rmse)]) if np.isfinite(rmse).any() else 0.0
-    if residual > _WORST_RESIDUAL:
+    b1 = np.ones(signal.shape[1]) if relative_b1 is None else relative_b1[mask]
+
+    def fit(x: np.ndarray, voxels: slice, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(x)
+        x, ordered = x[order], signal[order, voxels]
+        if method == "flip-angle":
+            return _fit_flip_angles(x, ordered, relaxation.tr_s, b1[voxels], progress)
+        return _fit_recovery(x, ordered, method, progress)
+
+    t1_s, rmse = fit(listed, slice(None), progress)
+    residual, some = _typical(rmse), slice(None, None, 1 + len(rmse) // _CHECKED_VOXELS)
+    other_orders = listed[::-1], np.sort(listed), np.sort(listed)[::-1]
+    least = min(_typical(fit(x, some, no_progress)[1]) for x in other_orders)
+    if np.isfinite(residual) and residual > min(_WORST_RESIDUAL, 2 * least + _ROUNDING):
+        better = " and fits in another order" if least < residual / 2 else ""
         raise CestError(
-            f"The T1 fit misses a typical voxel's frames by {residual:.0%} of their peak. Check "
-            "the kind of series (t1_method), and that its times are in the frames' order "
+            f"The T1 fit misses a typical voxel's frames by {residual:.0%} of their peak{better}. "
+            "Check the kind of series (t1_method), and that its times are in the frames' order "
             "(t1_times)."
         )
+    notes = [Note(f"Fitted T1 to {len(listed)} frames of {_FORMULAS[method].split(',')[0]}.")]
+    if method == "flip-angle" and relative_b1 is None:
+        notes.append(Note("Without a B1 map, a 10 % error in B1 is 20 % in T1.", warning=True))
+    found = (t1_s > _T1_RANGE_S[0]) & (t1_s < 0.99 * _T1_RANGE_S[1])
     values = np.full(mask.shape, np.nan, np.float32)
     values[mask] = np.where(found & (rmse < max(_WORST_RESIDUAL, 3 * residual)), t1_s, np.nan)
     values, dropped = _possible(values)
     return Map(values, "T1", "s", _FORMULAS[method], (*notes, *dropped))
+
+
+def _typical(rmse: np.ndarray) -> float:
+    return float(np.median(rmse[np.isfinite(rmse)])) if np.isfinite(rmse).any() else np.inf
 
 
 def _fit_recovery(

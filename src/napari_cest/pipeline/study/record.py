@@ -103,7 +103,7 @@ def data_key(analysis: Analysis) -> str:
 
 def failed_fraction(analysis: Analysis) -> float:
     fit = analysis.quantified.fit
-    return float((fit.status == FitStatus.FAILED).mean()) if fit else 0.0
+    return float(np.isin(fit.status, (FitStatus.FAILED, FitStatus.MISFIT)).mean()) if fit else 0.0
 
 
 def region_curves(analysis: Analysis, regions: Regions) -> list[Curve]:

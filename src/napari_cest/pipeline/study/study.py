@@ -12,24 +12,17 @@ from typing import Any, Self
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
-from napari_cest.pipeline.recipe import Recipe, ScanOptions, file_fields
+from napari_cest.pipeline.recipe import ANSWERS, Recipe, ScanOptions, file_fields
 from napari_cest.pipeline.study.inputs import by_role
 from napari_cest.pipeline.study.options import StudyOptions
 from napari_cest.roi.mirror import Midline
 
 
-def _in_recipe(*names: str) -> tuple[str, ...]:
-    return tuple(name for name in names if name in Recipe.model_fields)
-
-
-# Each answers a question about one scan, and would silence that question for all others.
-_ANSWERS = _in_recipe("override", "match", "s0_gain", "b0_map_sign", "swap_sides")
-OWN_TO_SCAN = (*file_fields("scan"), "skip_frames", *_ANSWERS)
-_ACQUISITION = _in_recipe(
+OWN_TO_SCAN = (*file_fields("scan"), *ANSWERS)
+_ACQUISITION = (
     *ScanOptions.model_fields,
-    *("s0_frames", "flip_sign", "wassr_offsets", "wassr_frames", "wasabi_offsets", "wasabi_b1"),
-    *("wasabi_ms", "b0_map_unit", "b1_powers", "t1_method", "t1_times", "t1_tr"),
-    *("recovery", "pulse_count", "duty_cycle", "pulse_shape", *_ANSWERS),
+    *("s0_frames", "wassr_offsets", "wassr_frames", "wasabi_offsets", "wasabi_b1", "wasabi_ms"),
+    *("b0_map_unit", "b1_powers", "t1_method", "t1_times", "t1_tr"),
 )
 DESCRIBING_SCAN = (*OWN_TO_SCAN, *_ACQUISITION)
 IS_REPEAT = "yes"

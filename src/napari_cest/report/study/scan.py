@@ -125,7 +125,7 @@ class ScanTask:
             main_maps=main_maps(analysis.maps),
             curves=region_curves(analysis, regions),
             protocol=protocol_of(analysis),
-            quality={title: step.summary for title, step in analysis.steps.items()},
+            quality=analysis.headlines,
             failed_fraction=failed_fraction(analysis),
             notes=list(dict.fromkeys((*analysis.notes, *regions.notes, *notes))),
         )
