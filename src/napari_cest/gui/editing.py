@@ -10,8 +10,8 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_cest.data.errors import CestError
 from napari_cest.gui.display import Display
 from napari_cest.gui.drawing import Drawing
-from napari_cest.gui.layers import rasterise
 from napari_cest.gui.session import Session
+from napari_cest.gui.user_layers import rasterise
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.roi.mirror import Midline, find_midline, mirror
 from napari_cest.roi.statistics import CONTRALATERAL, TUMOUR
@@ -48,10 +48,8 @@ class Editor(QObject):
         self._activate(layer, mode)
 
     def paint_mask(self) -> None:
-        z = self._loaded().z
         if self._layers.get("mask") is None:
-            self._mask_shown = z.inside
-            self._layers.show_labels("mask", z.inside, z.geometry, self._stroke.start)
+            self._show_mask(self._mask_in_use())
         self._activate(self._layers.get("mask"), "paint")
 
     def mirror_tumour(self) -> None:
@@ -82,13 +80,12 @@ class Editor(QObject):
         source = self._display.viewer.layers.selection.active
         if not isinstance(source, Shapes | Labels) or self._layers.owns(source):
             raise CestError("Select a Shapes or Labels layer of your own in the layer list first.")
-        layer = self._regions_layer()
-        drawn = rasterise(source, layer, label, self._display.current_slice)
+        layer, geometry = self._regions_layer(), self._loaded().z.geometry
+        drawn = rasterise(source, geometry, label, self._display.current_slice)
         if not drawn.any():
             raise CestError(
-                f"The layer {source.name} covers no voxel of the scan. Draw on it first."
+                f"The layer “{source.name}” covers no voxel of the scan. Draw on it first."
             )
-        geometry = self._loaded().z.geometry
         self._drawing.edit(geometry.from_upright(np.where(drawn > 0, drawn, layer.data)))
 
     def collect(self, event: Any = None) -> None:
@@ -127,11 +124,20 @@ class Editor(QObject):
         if labels is not None and geometry and (labels.any() or self._layers.get("rois")):
             self._layers.show_labels("rois", labels, geometry, self._stroke.start)
 
+    def _mask_in_use(self) -> np.ndarray:
+        painted = self._session.painted_mask
+        return self._loaded().z.inside if painted is None else painted
+
+    def _show_mask(self, mask: np.ndarray) -> None:
+        self._mask_shown = mask
+        self._layers.show_labels("mask", mask, self._loaded().z.geometry, self._stroke.start)
+
     def _follow_mask(self) -> None:
-        loaded = self._session.loaded
-        if loaded and self._layers.get("mask") and self._session.painted_mask is None:
-            self._mask_shown = loaded.z.inside
-            self._layers.show_labels("mask", loaded.z.inside, loaded.z.geometry, self._stroke.start)
+        """Only if the mask changed otherwise than by painting: a stroke may be under way."""
+        if self._session.loaded and self._layers.get("mask") and self._mask_shown is not None:
+            mask = self._mask_in_use()
+            if not np.array_equal(mask, self._mask_shown):
+                self._show_mask(mask)
 
     def _midline_layer(self) -> Any:
         layer = self._layers.get("midline")

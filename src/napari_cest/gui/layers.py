@@ -153,31 +153,3 @@ class Layers:
         camera.center, camera.zoom = view  # napari resets it when a layer adds an axis
         if active is not None and (role == "background" or active.mode != "pan_zoom"):
             layers.selection.active = active  # the user may be drawing on it
-
-
-def rasterise(layer: Layer, onto: Labels, label: int, current_slice: int) -> np.ndarray:
-    """Any Shapes or Labels layer as labels on the grid of ``onto``, where it was drawn.
-
-    Shapes become ``label``. A 2D layer applies to the current slice.
-    """
-    shape = onto.data.shape
-    if isinstance(layer, Shapes):
-        outlines = []
-        for vertices in layer.data:
-            world = np.array([layer.data_to_world(vertex) for vertex in vertices])[:, -3:]
-            outline = np.full((len(world), 3), float(current_slice))
-            outline[:, -world.shape[1] :] = world / onto.scale[-world.shape[1] :]
-            outline[:, 0] = outline[:, 0].round()
-            outlines.append(outline)
-        drawn = Shapes(outlines, shape_type=layer.shape_type, ndim=3).to_labels(shape)
-        return np.where(drawn > 0, label, 0).astype(np.uint8)
-    values = np.asarray(layer.data)
-    values = values.reshape(-1, *values.shape[-3:]).max(axis=0)
-    axes = values.ndim
-    world = np.indices(shape)[-axes:].T * onto.scale[-axes:]
-    index = np.rint((world - layer.translate[-axes:]) / layer.scale[-axes:]).astype(int)
-    inside = ((index >= 0) & (index < values.shape)).all(axis=-1).T
-    drawn = np.where(inside, values[tuple(index.clip(0, np.array(values.shape) - 1).T)], 0)
-    if axes == 2:
-        drawn[np.arange(shape[0]) != current_slice] = 0
-    return drawn.clip(0, 255).astype(np.uint8)

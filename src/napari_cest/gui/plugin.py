@@ -9,6 +9,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.gui.layers import GEOMETRY_KEY, SOURCE_KEY, placement
 from napari_cest.gui.sample import sample_inputs
+from napari_cest.gui.user_layers import placed
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.scans import is_readable, read_scan, split_source
 from napari_cest.pipeline.study.project import is_project
@@ -45,15 +46,47 @@ def tumour_sample() -> list[LayerData]:
 
 
 def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    """Save a layer as NIfTI. One of ours returns to the grid and axis order of its input."""
-    values = np.asarray(data)
+    """Save a layer as NIfTI, so that it lies on its scan as it does in the viewer."""
+    if attributes.get("rgb"):
+        raise CestError("A colour image cannot be saved as NIfTI. Choose another format.")
+    values = np.asarray(data[0] if attributes.get("multiscale") else data)
     values = values.reshape((1,) * (3 - values.ndim) + values.shape)
     geometry = attributes.get("metadata", {}).get(GEOMETRY_KEY)
-    if geometry is None:
+    # A layer that was cropped from one of ours still has its metadata.
+    if geometry is not None and geometry.from_upright(values).shape[-3:] == geometry.shape:
+        values = geometry.from_upright(values)
+    elif (over_scan := _over_its_scan(data)) is not None:
+        values, geometry = over_scan
+    else:
         voxel_mm = (1.0, *attributes.get("scale", (1.0, 1.0)))[-3:]
         geometry = Geometry.unoriented(values.shape[-3:], voxel_mm)  # type: ignore[arg-type]
-    write_nifti(path, geometry.from_upright(values), geometry)
+    write_nifti(path, values, geometry)
     return [path]
+
+
+def _over_its_scan(data: Any) -> tuple[np.ndarray, Geometry] | None:
+    """The layer that holds ``data``, placed by the scan in its viewer, if there is one."""
+    from napari import Viewer
+
+    for viewer in Viewer._instances:  # a writer is not told the viewer, and there may be several
+        layer = next((layer for layer in viewer.layers if layer.data is data), None)
+        if layer is not None and (scan := _scan_grid(viewer, layer)) is not None:
+            index = round(viewer.dims.point[-3] / scan.upright_voxel_mm[0])
+            return placed(layer, scan, int(np.clip(index, 0, scan.shape[0] - 1)))
+    return None
+
+
+def _scan_grid(viewer: Any, layer: Any) -> Geometry | None:
+    """That of the docks' scan, or else of the uppermost scan that shows beside ``layer``."""
+    from napari_cest.gui.window import main_window
+    from napari_cest.gui.workspace import Workspace
+
+    workspace = main_window(viewer).findChild(Workspace)
+    if workspace is not None and workspace.drawing.geometry is not None:
+        return workspace.drawing.geometry
+    scans = [o for o in viewer.layers if o is not layer and GEOMETRY_KEY in o.metadata]
+    scans.sort(key=lambda scan: scan.visible)
+    return scans[-1].metadata[GEOMETRY_KEY] if scans else None
 
 
 def _scan_layer(inputs: dict[str, str], *, name: str | None = None) -> LayerData:
