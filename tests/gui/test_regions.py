@@ -1,9 +1,15 @@
+import hashlib
+import shutil
+
 import nibabel
 import numpy as np
 import pytest
+from platformdirs import user_data_path
 from qtpy.QtCore import Qt
 
 import napari_cest as nc
+from napari_cest.data.errors import Answer, CestError
+from napari_cest.pipeline.recipe import Recipe
 
 TUMOUR = [(26, 14), (26, 24), (37, 24), (37, 14)]
 
@@ -144,3 +150,148 @@ def test_a_region_is_saved_where_it_was_drawn(user, oblique_volume, tool, pick_f
     user.click("Import…")
     labels, _ = nc.read_labels(tmp_path / "drawn.nii.gz", user.session.loaded.z.geometry)
     assert counts(user) == [labels.sum()] and user.layer("rois").data[index, row, column] == 1
+
+
+def test_a_shape_in_a_side_view_is_filled_and_a_skew_one_refused(user, oblique_volume):
+    user.step("Regions")
+    side = [(0, 6, 10), (0, 14, 10), (2, 14, 10), (2, 6, 10)]
+    shapes = user.viewer.add_shapes([side], shape_type="polygon", scale=(2, 0.2, 0.2), units="mm")
+    user.click("From layer")
+    wanted = np.zeros((3, 20, 24))
+    wanted[:, 6:15, 10] = 1
+    np.testing.assert_array_equal(user.layer("rois").data, wanted)
+    shapes.data = [np.array([(0, 6, 10), (0, 14, 10), (2, 14, 15), (2, 6, 15)])]
+    user.viewer.layers.selection.active = shapes
+    user.click("From layer")
+    assert "askew" in user.step("Regions").error.text()
+
+
+@pytest.fixture
+def scan(tmp_path):
+    """Quick to analyse, with its slices along the file's second axis, and a file of regions."""
+    offsets = np.r_[300, -300, np.linspace(-4, 4, 17)]
+    values = np.random.default_rng(0).normal(100, 0.1, (16, 3, 20, 19))
+    values *= 1 - 0.8 / (1 + offsets**2)
+    affine = np.diag([0.2, 2, 0.2, 1])
+    nibabel.Nifti1Image(values.astype(np.float32), affine).to_filename(tmp_path / "scan.nii")
+    labels = np.zeros((16, 3, 20), np.uint8)
+    labels[:2, :, :3] = 1
+    nibabel.Nifti1Image(labels, affine).to_filename(tmp_path / "rois.nii")
+    return {"cest": str(tmp_path / "scan.nii"), "offsets": offsets, "b0": "none", "model": "none"}
+
+
+def reopen(user, inputs, **more):
+    user.session.open_scan(**inputs, **more)
+    user.wait()
+    return user.workspace.drawing.labels
+
+
+def stroke(user, label, top=4):
+    """Paint 3 × 5 voxels."""
+    user.workspace.editor.draw(label, "paint")
+    user.layer("rois").paint_polygon(
+        [(1, top, 6), (1, top, 10), (1, top + 2, 10), (1, top + 2, 6)], label
+    )
+    user.wait()
+    return user.workspace.drawing.labels
+
+
+def cut_mask(user):
+    user.workspace.editor.paint_mask()
+    user.layer("mask").paint((1, 10, 8), 0)
+    user.wait()
+    assert not user.session.loaded.z.inside.all()
+    return user.session.loaded.z.inside
+
+
+def restore(user, which, text):
+    earlier = getattr(user.step("Regions"), f"earlier_{which}")
+    user.click(f"Earlier {which} ▾")
+    next(action for action in earlier.menu.actions() if text in action.text()).trigger()
+    earlier.menu.close()
+    user.wait()
+
+
+def test_edits_return_with_the_same_inputs_but_not_into_a_recipe(user, scan, tmp_path):
+    scan["rois"] = str(tmp_path / "rois.nii")
+    given = reopen(user, scan)
+    edited, mask = stroke(user, 3), cut_mask(user)
+    scan["cest"] = str(shutil.move(scan["cest"], tmp_path / "moved.nii"))
+    np.testing.assert_array_equal(reopen(user, scan, frames="2-19", motion=True), edited)
+    np.testing.assert_array_equal(user.session.analysis.z.inside, mask)
+
+    user.session.open_recipe(Recipe.parse(scan))
+    user.wait()
+    np.testing.assert_array_equal(user.workspace.drawing.labels, given)
+    assert user.session.painted_mask is None
+    assert "backup is offered" in user.step("Regions").summary.text()
+    user.click("Restore the regions")
+    user.click("Restore the mask")
+    np.testing.assert_array_equal(user.workspace.drawing.labels, edited)
+    np.testing.assert_array_equal(user.session.analysis.z.inside, mask)
+
+    user.step("Data")
+    user.click("Discard the painted mask")
+    other = nibabel.load(scan["rois"])
+    nibabel.Nifti1Image(2 * other.get_fdata(), other.affine).to_filename(scan["rois"])
+    np.testing.assert_array_equal(reopen(user, scan), 2 * given)
+    assert user.session.painted_mask is None
+
+
+def test_import_and_clear_leave_what_was_drawn_within_reach(user, scan, tmp_path, pick_file):
+    reopen(user, scan)
+    drawn = stroke(user, 1)
+    user.step("Regions")
+    pick_file(tmp_path / "rois.nii")
+    user.click("Import…")
+    both = stroke(user, 2)
+    np.testing.assert_array_equal(reopen(user, scan, rois=str(tmp_path / "rois.nii")), both)
+    user.click("Clear")
+    assert not reopen(user, scan).any()
+    for labels in (drawn, both):
+        restore(user, "regions", f"({np.count_nonzero(labels)}\u00a0voxels)")
+        np.testing.assert_array_equal(user.workspace.drawing.labels, labels)
+    restore(user, "regions", "rois.nii")
+    assert counts(user) == [18]
+
+
+def test_many_strokes_share_a_backup(user, scan):
+    labels = reopen(user, scan).copy()
+    for voxel in range(20):
+        labels.flat[voxel] = 1
+        user.workspace.drawing.edit(labels)
+    (file,) = user_data_path("napari-cest").glob("regions/*.nii.gz")
+    assert nibabel.load(file).get_fdata().sum() == 20
+
+
+def test_a_backup_of_release_0_2_is_offered_whatever_the_frames(user, scan, tmp_path):
+    third = nc.load(scan["cest"], offsets=scan["offsets"]).values[2]
+    name = hashlib.sha256(third.tobytes()).hexdigest()[:32]
+    (folder := user_data_path("napari-cest") / "regions").mkdir(parents=True)
+    nibabel.load(tmp_path / "rois.nii").to_filename(folder / f"{name}.nii.gz")
+    assert not reopen(user, scan).any()  # it may have been drawn in a project
+    user.step("Regions")
+    user.click("Restore the regions")
+    geometry = user.workspace.drawing.geometry
+    wanted, _ = nc.read_labels(tmp_path / "rois.nii", geometry)
+    np.testing.assert_array_equal(user.workspace.drawing.labels, wanted)
+
+
+def test_drawing_goes_on_without_a_backup_and_says_so(user, scan):
+    user_data_path("napari-cest").write_text("a file in the folder's place")
+    reopen(user, scan)
+    assert stroke(user, 1).sum() == 15
+    assert "no backup" in user.step("Regions").warnings.text()
+
+
+def test_the_session_keeps_the_answers_of_a_failed_run(user, scan, monkeypatch):
+    def refuse(*args, **options):
+        raise CestError("Which unit?", Answer("Hz", {"unit": "hz"}))
+
+    with monkeypatch.context() as patch:
+        patch.setattr("napari_cest.gui.session.analyse", refuse)
+        reopen(user, scan)
+    assert user.session.answers == (Answer("Hz", {"unit": "hz"}),)
+    user.session.change(unit="ppm")
+    user.wait()
+    assert user.session.answers == ()

@@ -1,24 +1,27 @@
-"""The regions of the open scan. They are saved as they are drawn, so none is ever lost."""
+"""The regions of the open scan. They are backed up as they are drawn, so none is ever lost."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_data_path
 from qtpy.QtCore import QObject, Signal
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import Note
+from napari_cest.gui.backups import Backup, Backups, backup_folder, digest
 from napari_cest.gui.session import Session
 from napari_cest.io.door import read_labels
-from napari_cest.io.nifti_export import write_nifti
 
 
 class Drawing(QObject):
-    """``labels`` lie on the series' grid. ``source`` is the file they still equal, if any."""
+    """``labels`` lie on the series' grid. ``source`` is the file they stand for, until edited.
+
+    If that file ``is_unreadable``, the labels are empty and ``notes`` say why.
+    ``edited`` follows only what the user does, and gives the labels as they were before.
+    """
 
     changed = Signal()
+    edited = Signal(object)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -26,57 +29,97 @@ class Drawing(QObject):
         self.labels: np.ndarray | None = None
         self.geometry: Geometry | None = None
         self.source: str | None = None
+        self.is_unreadable = False
         self.notes: tuple[Note, ...] = ()
-        self._backup = Path()
+        self.backups: Backups | None = None
+        self._opened_with = ""  # the digest of the regions that the inputs give
         session.scan_closing.connect(self._forget)
         session.results_changed.connect(self._follow_scan)
 
+    @property
+    def shown(self) -> np.ndarray | None:
+        return self.labels
+
     def edit(self, labels: np.ndarray) -> None:
-        if self.geometry is None or np.array_equal(labels, self.labels):  # type: ignore[arg-type]
-            return
-        self.labels, self.source, self.notes = np.array(labels, np.uint8, order="C"), None, ()
-        try:
-            write_nifti(self._backup, self.labels, self.geometry)
-        except CestError as refusal:
-            self.notes = (Note(f"These regions have no backup, so save them. {refusal}", True),)
-        self.changed.emit()
+        if self.labels is not None and not np.array_equal(labels, self.labels):
+            self._replace(np.array(labels, np.uint8, order="C"))
+
+    def clear(self) -> None:
+        """Remove all regions, and let go of a file that could not be read."""
+        if self.labels is not None and self.backups and (self.source or self.labels.any()):
+            self.backups.discard(self._session.project)  # also as an edit of an imported file
+            self.backups.returns_for = (self._opened_with,)
+            self._replace(np.zeros_like(self.labels))
 
     def load(self, source: str) -> None:
         """Take the regions from a file. Raises ``CestError`` if it does not fit the scan."""
-        if self.geometry is not None:
-            self.labels, self.notes = read_labels(source, self.geometry)
-            self.source = source
-            self.changed.emit()
+        if self.geometry is None or self.backups is None:  # the scan is still being read
+            self._session.change(rois=source)
+            return
+        labels, notes = read_labels(source, self.geometry)
+        self.backups.start_version()
+        self.backups.returns_for = self._opened_with, digest(labels)
+        self._replace(labels, source, notes)
+
+    def restore(self, backup: Backup) -> None:
+        """Go back to an earlier version. The present one stays among the backups."""
+        if backup.source:
+            self.load(backup.source)
+        elif self.backups:
+            labels = self.backups.read(backup)
+            self.backups.start_version()
+            self.backups.returns_for = (self._opened_with,)
+            self._replace(labels)
+
+    def _replace(
+        self, labels: np.ndarray, source: str | None = None, notes: tuple[Note, ...] = ()
+    ) -> None:
+        assert self.backups is not None
+        before = self.labels
+        if self.source:
+            self.backups.keep_source(self.source, None if self.is_unreadable else before)
+        self.backups.keep(labels, self._session.project)
+        self.labels, self.source, self.notes, self.is_unreadable = labels, source, notes, False
+        self.edited.emit(before)
+        self.changed.emit()
 
     def _forget(self) -> None:
-        self.labels = self.geometry = self.source = None
-        self.notes = ()
+        self.labels = self.geometry = self.source = self.backups = None
+        self.notes, self.is_unreadable, self._opened_with = (), False, ""
         self.changed.emit()
 
     def _follow_scan(self) -> None:
-        loaded = self._session.loaded
+        session, loaded = self._session, self._session.loaded
         if loaded is None or (self.geometry and self.geometry.shape == loaded.z.geometry.shape):
             return
-        self.geometry = loaded.z.geometry
+        self.geometry, self.source = loaded.z.geometry, session.recipe.rois
         self.labels = np.zeros(self.geometry.shape, np.uint8)
-        self._backup = _backup_of(loaded.raw.values)
+        self.backups = Backups("regions", session.frame_digests, self.geometry)
+        # Release 0.2.0 named its one backup after whichever frame then came first.
+        plain = [backup_folder("regions") / f"{name}.nii.gz" for name in session.frame_digests]
+        self.backups.add_plain_images({*plain, _backup_of(loaded.raw.values)})
         try:
-            if self._session.recipe.rois:
-                self.load(self._session.recipe.rois)
-            elif self._backup.exists():
-                self.labels, _ = read_labels(self._backup, self.geometry)
-                restored = Note("These are the regions that were last drawn on this scan.")
-                self.notes = (restored,) if self.labels.any() else ()
+            if self.source:
+                self.labels, self.notes = read_labels(self.source, self.geometry)
+            self._opened_with = digest(self.labels)
+            self.backups.returns_for = (self._opened_with,)
+            if session.resumes_drawing:
+                self._resume(self.backups.resume(self.labels))
         except CestError as refusal:
+            self.is_unreadable = not self._opened_with
             self.notes = (Note(str(refusal), warning=True),)
         self.changed.emit()
 
+    def _resume(self, labels: np.ndarray | None) -> None:
+        if labels is None:
+            return
+        text = "These are the regions that were last drawn on this scan."
+        if self.source:
+            text = f"These are the regions of “{Path(self.source).name}” as they were last edited."
+        self.labels, self.source, self.notes = labels, None, (Note(text),)
+
 
 def _backup_of(frames: np.ndarray) -> Path:
-    """Named by content: the backup follows a moved scan, and holds no file or patient name.
-
-    A blank frame, or an S0 that was divided by itself, would be the same in other scans.
-    """
+    """Where release 0.2.0 kept the regions of these frames: it passed over blank ones."""
     telling = next((frame for frame in frames if len(np.unique(frame)) > 3), frames)
-    key = hashlib.sha256(telling.tobytes()).hexdigest()[:32]
-    return user_data_path("napari-cest", False) / "regions" / f"{key}.nii.gz"
+    return backup_folder("regions") / f"{digest(telling)}.nii.gz"

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_cest.data.errors import Cancelled
+from napari_cest.data.errors import Answer, Cancelled, CestError
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.denoisers.registry import DENOISERS, Denoised, run_denoiser
+from napari_cest.gui.backups import digest
 from napari_cest.gui.jobs import Job, Runner
 from napari_cest.gui.warmup import warmup
+from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.analysis import Analysis, StepResult, analyse
 from napari_cest.pipeline.fields import Fields
 from napari_cest.pipeline.loading import Loaded
@@ -30,12 +32,16 @@ _PREFERENCES = "denoise", "denoise_options", "asym_ppm", "fluid_suppression", "c
 class Session(QObject):
     """``results`` holds the finished steps in order; ``error`` says why the next one failed.
 
-    While a large scan is being computed, ``preview`` holds the maps of its slice ``shown_slice``.
+    ``answers`` are the ways out of that error. While a large scan is being computed, ``preview``
+    holds the maps of its slice ``shown_slice``. ``project`` names the project that the scan is
+    open in, if any. ``frame_digests`` identify the scan by its frames as the file holds them.
+    ``scan_read`` gives the first step's result before anything is shown.
     """
 
     recipe_changed = Signal()
     results_changed = Signal()
     previewed = Signal()
+    scan_read = Signal(object)
     scan_closing = Signal()
 
     def __init__(self) -> None:
@@ -46,7 +52,11 @@ class Session(QObject):
         self.preview: Preview | None = None
         self.shown_slice = 0
         self.error: str | None = None
+        self.answers: tuple[Answer, ...] = ()
         self.painted_mask: np.ndarray | None = None
+        self.project = ""
+        self.resumes_drawing = False
+        self.frame_digests: tuple[str, ...] = ()
         self.opening_notes: tuple[Note, ...] = ()
         self.warmup = warmup()
         self.runner = Runner()
@@ -77,14 +87,23 @@ class Session(QObject):
 
     def open_scan(self, cest: str, **inputs: Any) -> None:
         kept = {name: getattr(self.recipe, name) for name in _PREFERENCES}
-        self.open_recipe(Recipe.parse({**kept, **inputs, "cest": cest}))
+        self.open_recipe(Recipe.parse({**kept, **inputs, "cest": cest}), resume=True)
 
-    def open_recipe(self, recipe: Recipe, *notes: Note) -> None:
-        """Start afresh, reading every file again."""
+    def open_recipe(
+        self, recipe: Recipe, *notes: Note, project: str = "", resume: bool | None = None
+    ) -> None:
+        """Start afresh, reading every file again.
+
+        With ``resume``, the regions and the mask return as they were last drawn on these inputs.
+        By default they do, unless there is a ``project`` or the recipe names regions or a mask.
+        """
         self.scan_closing.emit()
-        self.recipe, self.opening_notes = recipe, notes
-        self.painted_mask, self._work = None, Work()
-        self._arrived, self._arrived_preview, self._last_z, self.error = [], None, None, None
+        self.recipe, self.opening_notes, self.project = recipe, notes, project
+        is_exact = bool(project or recipe.rois or recipe.mask)
+        self.resumes_drawing = not is_exact if resume is None else resume
+        self.painted_mask, self.frame_digests, self._work = None, (), Work()
+        self._arrived, self._arrived_preview, self._last_z = [], None, None
+        self.error, self.answers = None, ()
         self._show_arrived()
         self.recipe_changed.emit()
         self.update(wait_if_slow=True)
@@ -120,6 +139,7 @@ class Session(QObject):
         if not recipe.cest:
             return
         last, index = self._last_z, self.shown_slice
+        is_identified = bool(self.frame_digests)
         denoiser = DENOISERS.get(recipe.denoise)
         must_wait = wait_if_slow and denoiser is not None and not denoiser.quick
 
@@ -131,6 +151,9 @@ class Session(QObject):
 
             self.warmup.wait(job)
             work.progress, arrive = progress, partial(job.post, self._arrive)
+            if not is_identified:
+                scan = work.whole("Reading", read_scan, recipe.cest)  # the analysis reuses it
+                job.post(setattr, self, "frame_digests", tuple(map(digest, scan.frames)))
             if last is not None and worth_previewing(last, index):
                 with suppress(Cancelled):  # the whole run stops there too, and keeps its steps
                     if first := preview(recipe, work, last, index, mask=mask, on_step=arrive):
@@ -138,7 +161,8 @@ class Session(QObject):
                         job.cancelled.wait(_HEAD_START_S)
             return analyse(recipe, work=work, mask=mask, on_step=arrive)
 
-        self._arrived, self._arrived_preview, self.error = [], None, None
+        self._arrived, self._arrived_preview = [], None
+        self.error, self.answers = None, ()
         self._patience.start(_PATIENCE_MS)
         self.runner.start(run, self._finish, self._stop)
 
@@ -163,6 +187,7 @@ class Session(QObject):
         self._arrived.append(result)
         if isinstance(result, Loaded):
             self._last_z = result.z
+            self.scan_read.emit(result)
         if not self._patience.isActive():
             self._patience.start(_GATHERING_MS)
 
@@ -176,6 +201,7 @@ class Session(QObject):
 
     def _stop(self, reason: Exception) -> None:
         self.error = None if isinstance(reason, Cancelled) else str(reason)
+        self.answers = reason.answers if isinstance(reason, CestError) else ()
         self._arrived_preview = None
         self._show_arrived()
 

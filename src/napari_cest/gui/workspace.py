@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QApplication
 from napari_cest.gui.display import Display
 from napari_cest.gui.drawing import Drawing
 from napari_cest.gui.editing import Editor
+from napari_cest.gui.painted_mask import PaintedMask
 from napari_cest.gui.session import Session
 from napari_cest.gui.window import canvas_widget, main_window, viewer_widget
 
@@ -27,7 +28,9 @@ class Workspace(QObject):
         super().__init__(main_window(viewer))
         self.viewer = viewer
         self.session = session = Session()
+        session.scan_closing.connect(self._collect_last_stroke)  # before the others forget the scan
         self.drawing = Drawing(session)
+        self.mask = PaintedMask(session)
         self.display = Display(viewer, session)
         self.editor = Editor(session, self.drawing, self.display)
         self.display.changed.connect(self._paint_map)
@@ -37,10 +40,20 @@ class Workspace(QObject):
         viewer.mouse_move_callbacks.append(self._hover)
         viewer.mouse_drag_callbacks.append(self._click)
 
+    def hand_over(self, project: str) -> None:
+        """What was drawn on the open scan has been saved in ``project``, and now belongs to it."""
+        self.session.project = project
+        for drawn in (self.drawing, self.mask):
+            if drawn.backups is not None:
+                drawn.backups.hand_over(project)
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Close:  # a script's viewer.close() destroys it only later
             self.session.close()
         return False
+
+    def _collect_last_stroke(self) -> None:
+        self.editor.collect()
 
     def _paint_map(self) -> None:
         """At once, or the map would wait for the plots."""

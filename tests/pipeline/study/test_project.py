@@ -10,14 +10,15 @@ from napari_cest.data.errors import CestError
 from napari_cest.io.resample import read_labels
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.study.merging import merged
 from napari_cest.pipeline.study.options import StudyOptions
 from napari_cest.pipeline.study.project import (
     check_inputs,
     read_project,
-    remove_old_drawings,
     save_drawing,
     save_project,
 )
+from napari_cest.pipeline.study.study import Row, Study
 from napari_cest.pipeline.study.table import study_from_table
 from napari_cest.pipeline.study.tutorial import write_tutorial_study
 from napari_cest.quantify.pools import PRESETS
@@ -60,18 +61,79 @@ def test_it_notices_a_changed_sidecar_and_a_missing_file_but_no_new_date(saved):
     sidecar["offsets_ppm"].reverse()
     first.with_name("cest.json").write_text(json.dumps(sidecar))
     second.with_name("t1.nii.gz").unlink()
-    assert check_inputs(read_project(path)[0])[1] == [["cest: cest.nii.gz"], ["t1: t1.nii.gz"]]
+    changes = check_inputs(read_project(path)[0])[1]
+    assert [[name.partition(":")[0] for name in names] for names in changes] == [["cest"], ["t1"]]
 
 
-def test_a_copy_owns_its_drawings_and_old_ones_go(saved, tmp_path):
+def test_a_copy_owns_its_drawings(saved, tmp_path):
     study, path = saved
     copy = save_project(study, tmp_path / "copy.cest-project")
-    remove_old_drawings(study.with_settings(0, {"rois": None}), path)
-    assert not list(path.parent.glob("*/*.nii.gz"))
+    shutil.rmtree(path.parent)
     geometry = read_scan(study.rows[0].settings["cest"]).geometry
     np.testing.assert_array_equal(
         read_labels(copy.rows[0].settings["rois"], geometry)[0][0], np.eye(16)
     )
+
+
+@pytest.mark.parametrize("way", ["dots", "linked folder", "linked file"])
+def test_a_project_is_the_same_however_it_is_reached(saved, tmp_path, way):
+    study, path = saved
+    (links := tmp_path / "some" / "where" / "else").mkdir(parents=True)
+    if way == "dots":
+        reached = path.parent / "my-drawn" / ".." / path.name
+    elif way == "linked folder":
+        (links / "work").symlink_to(path.parent)
+        reached = links / "work" / path.name
+    else:
+        (reached := links / "other.cest-project").symlink_to(path)
+    assert read_project(reached)[0] == study
+    renamed = study.with_row(0, subject="new")
+    assert save_project(renamed, reached) == read_project(path)[0] == renamed
+
+
+def test_data_that_was_named_through_a_link_moves_with_its_project(saved, tmp_path):
+    (link := tmp_path / "link").symlink_to(tmp_path / "lab")
+    save_project(study_from_table(link / "data" / "study.csv"), link / "linked.cest-project")
+    (tmp_path / "far").mkdir()
+    moved = (tmp_path / "lab").rename(tmp_path / "far" / "lab")
+    assert check_inputs(read_project(moved / "linked.cest-project")[0])[1] == [[], []]
+
+
+def test_a_drawing_that_was_changed_elsewhere_is_neither_replaced_nor_trusted(saved):
+    study, path = saved
+    geometry = read_scan(study.rows[0].settings["cest"]).geometry
+    (file := Path(study.rows[0].settings["rois"])).write_bytes(b"changed")
+    again = save_drawing(path, "rois", np.eye(16, dtype=np.uint8)[None], geometry)
+    np.testing.assert_array_equal(read_labels(again, geometry)[0][0], np.eye(16))
+    assert file.read_bytes() == b"changed"
+
+
+def test_the_changes_of_two_windows_are_joined():
+    def row(scan, subject=None, **settings):
+        return Row(subject or scan, {"cest": f"/{scan}.nii", **settings})
+
+    base = Study((row("a"), row("b", rois="/old.nii"), row("c"), row("d")))
+    checked = replace(base.rows[1], checksums={"rois": "of old.nii"})
+    ours = Study((row("a", "renamed"), checked, row("c", mask="/m.nii"), row("d"), row("e")))
+    theirs = Study((row("b", rois="/new.nii"), row("a", rois="/a.nii"), row("c"), row("f")))
+    study, places = merged(
+        base, replace(ours, recipe=Recipe(mhz=300)), replace(theirs, recipe=Recipe(b1=1))
+    )
+    assert study.rows == (
+        row("b", rois="/new.nii"),
+        row("a", "renamed", rois="/a.nii"),
+        row("c", mask="/m.nii"),
+        row("f"),
+        row("e"),
+    )
+    assert (places, study.recipe) == ([1, 0, 2, None, 4], Recipe(mhz=300, b1=1))
+
+
+def test_rows_that_share_a_file_keep_their_own_drawings():
+    low, high = (Row("a", {"cest": "/a.nii"}, condition=power) for power in ("low", "high"))
+    base = Study((low, high))
+    drawn = base.with_settings(1, {"rois": "/high.nii"})
+    assert merged(base, Study((high,)), drawn)[0].rows == drawn.rows[1:]
 
 
 def test_an_interrupted_save_leaves_the_last_version(saved, monkeypatch):

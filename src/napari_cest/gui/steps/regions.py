@@ -2,11 +2,11 @@
 
 from functools import partial
 
-import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.series import Note
 from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.forms import (
     ROW_PIXELS,
@@ -18,6 +18,7 @@ from napari_cest.gui.forms import (
     tooltip,
 )
 from napari_cest.gui.shortcuts import key_text
+from napari_cest.gui.steps.earlier import Earlier
 from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.nifti_export import write_nifti
@@ -62,6 +63,8 @@ class RegionsStep(Step):
         self.test, self.hint = text_label(), text_label(f"{SMALL_STYLE}; font-style: italic")
         self.plot = Canvas(workspace.viewer, height=125)
         undo = f"{key_text('Ctrl+Z')} on the ROIs layer brings them back."
+        self.earlier_regions = Earlier(self, workspace.drawing, "regions")
+        self.earlier_mask = Earlier(self, workspace.mask, "mask")
         self.add(
             row(
                 self.action("Draw tumour", self.draw_tumour, _TOOLS["polygon"], "draw tumour"),
@@ -88,6 +91,8 @@ class RegionsStep(Step):
                 self.action("Save…", self._save, "As a NIfTI label image on the scan's grid."),
                 self.action("Clear", self._clear, f"Remove all regions. {undo}"),
             ),
+            self.earlier_regions,
+            self.earlier_mask,
             self.hint,
             self.table,
             self.test,
@@ -111,7 +116,7 @@ class RegionsStep(Step):
             self._fill_table([], [])
             say(self.test, None)
             self.plot.hide()
-            self.report(self.waiting_text, drawing.notes)
+            self.report(self.waiting_text, (*drawing.notes, *self._backup_failures()))
             return
         name, image = measured
         regions = measure(analysis.z, {name: image}, labels, *drawing.notes)
@@ -133,7 +138,19 @@ class RegionsStep(Step):
             summary += f", {p_text(test.p)}"
         else:
             summary = ", ".join(row.roi for row in regions.stats) if is_drawn else "None drawn"
-        self.report(summary, regions.notes)
+        if drawing.is_unreadable:
+            summary = "The file cannot be read"
+        if self.earlier_regions.offer or self.earlier_mask.offer:
+            summary += "; a backup is offered"
+        self.report(summary, (*regions.notes, *self._backup_failures()))
+
+    def _backup_failures(self) -> list[Note]:
+        kept = self.workspace.drawing.backups, self.workspace.mask.backups
+        return [
+            Note(f"What you draw has no backup, so save a project. {backups.failure}", warning=True)
+            for backups in kept
+            if backups and backups.failure
+        ]
 
     def _fill_table(self, stats: list[RoiStats], errors: list[RoiStats]) -> None:
         shown_rows = len(_ROWS) - len(ERROR_SUFFIXES) * (not errors)
@@ -187,9 +204,8 @@ class RegionsStep(Step):
             write_nifti(path, drawing.labels, drawing.geometry)
 
     def _clear(self) -> None:
-        drawing = self.workspace.drawing
-        if drawing.labels is not None:
-            drawing.edit(np.zeros_like(drawing.labels))
+        self.workspace.editor.collect()
+        self.workspace.drawing.clear()
 
 
 def _describe(test: RoiTest, title: str) -> str:

@@ -6,13 +6,7 @@ from pathlib import Path
 
 from napari_cest.gui.jobs import Job
 from napari_cest.gui.workspace import Workspace
-from napari_cest.pipeline.study.project import (
-    change_note,
-    check_inputs,
-    remove_old_drawings,
-    save_drawing,
-    save_project,
-)
+from napari_cest.pipeline.study.project import change_note, check_inputs, save_drawing, save_project
 from napari_cest.pipeline.study.study import Study
 
 
@@ -29,20 +23,30 @@ def with_drawings(study: Study, index: int, workspace: Workspace, project: Path)
 def scan_saver(workspace: Workspace, path: Path) -> Callable[[Job], None]:
     """A job that saves the scan as it is now."""
     workspace.editor.collect()
-    recipe = workspace.session.recipe.replace(rois=workspace.drawing.source)
+    session, drawing = workspace.session, workspace.drawing
+    recipe = session.recipe
+    if drawing.labels is not None:  # until the scan is read, only the recipe knows its regions
+        recipe = recipe.replace(rois=drawing.source)
     study = with_drawings(Study().with_scan("this scan", recipe), 0, workspace, path)
+    backups = drawing.backups
+
+    def hand_over() -> None:
+        if drawing.backups is backups:  # the scan is still open
+            workspace.hand_over(path.stem)
 
     def save(job: Job) -> None:
         checked, _ = check_inputs(study, progress=partial(job.progress, "Saving"))
-        saved = save_project(checked, path, kind="scan")
-        in_use = workspace.session.recipe
-        remove_old_drawings(saved.with_scan("still open", in_use), path)
+        save_project(checked, path, kind="scan")
+        job.post(hand_over)
 
     return save
 
 
-def open_scan_project(workspace: Workspace, study: Study, changed: list[str]) -> None:
+def open_scan_project(
+    workspace: Workspace, study: Study, changed: list[str], *, name: str = "scan"
+) -> None:
+    """Show exactly what the project ``name`` holds. ``changed`` lists its changed inputs."""
     (row,) = study.rows
     notes = [change_note(row, changed)] if changed else []
-    workspace.session.open_recipe(study.recipe_of(row), *notes)
+    workspace.session.open_recipe(study.recipe_of(row), *notes, project=name)
     workspace.editor.midline = row.midline

@@ -1,28 +1,30 @@
 """The open study. It follows what is drawn and set on the open scan, and saves every change."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from platformdirs import user_data_path
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QTimer, Signal
 from qtpy.QtWidgets import QApplication
 
 from napari_cest.data.errors import CestError
 from napari_cest.gui.jobs import Job, Runner
+from napari_cest.gui.study.project_file import ProjectFile
 from napari_cest.gui.study.scan_project import with_drawings
 from napari_cest.gui.workspace import Workspace
+from napari_cest.io.resample import read_labels, read_mask
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.study.project import (
     SUFFIX,
     check_inputs,
     read_project,
-    remove_old_drawings,
+    real_path,
     save_drawing,
-    save_project,
 )
 from napari_cest.pipeline.study.record import Record
 from napari_cest.pipeline.study.study import Study
@@ -35,13 +37,14 @@ _FEWEST_FOR_A_CLUSTER = 10  # fewer scans are done before its workers have paid 
 
 def unnamed_studies() -> Path:
     """Where a study is kept until the user saves it under a name."""
-    return user_data_path("napari-cest", False) / "studies"
+    return real_path(user_data_path("napari-cest", False) / "studies")
 
 
 class StudyState(QObject):
     """``current`` is the row that the workflow dock has open, if it has one.
 
-    With ``alone``, settings that are changed there apply to that row only.
+    With ``alone``, settings that are changed there apply to that row only. Before each save,
+    the study takes in what other windows have saved to its project.
     """
 
     changed = Signal()
@@ -53,15 +56,25 @@ class StudyState(QObject):
         self._workspace, self._session = workspace, workspace.session
         self.runner = Runner()
         self.alone = False
+        self._seen = Recipe()
+        self._unsaved: dict[str, Any] = {}  # what was drawn on the open row, as it was before
+        self._is_behind = False  # whether another window has changed the open row
+        self._catching_up = QTimer(self)
+        self._catching_up.setSingleShot(True)
+        self._catching_up.timeout.connect(self._reopen_row)
+        self.current: int | None = None
         self.start(Study())
-        self._seen, self._mask = Recipe(), self._session.painted_mask
-        self._has_labels = False
         self._session.scan_closing.connect(self._leave_row)
-        self._session.recipe_changed.connect(lambda: self._follow(self._take_recipe))
-        workspace.drawing.changed.connect(lambda: self._follow(self._take_regions))
-        workspace.editor.midline_moved.connect(lambda: self._follow(self._take_midline))
+        self._session.recipe_changed.connect(self._follow)
+        workspace.drawing.edited.connect(partial(self._follow_edit, "rois"))
+        workspace.mask.edited.connect(partial(self._follow_edit, "mask"))
+        workspace.editor.midline_moved.connect(partial(self._follow_edit, "midline"))
         for ending in (workspace.destroyed, QApplication.instance().aboutToQuit):
             ending.connect(self.runner.cancel)
+
+    @property
+    def path(self) -> Path:
+        return self._file.path
 
     @property
     def out(self) -> Path:
@@ -84,17 +97,18 @@ class StudyState(QObject):
         return bool(self.changed_inputs) or essence(self.result.study) != essence(self.study)
 
     def start(self, study: Study, path: Path | None = None) -> None:
-        """Take up another study. The last one is on disk as it was."""
+        """Take up another study, as read from ``path``. The last one is on disk as it was."""
+        self._workspace.editor.collect()
         self.runner.cancel()
-        self.study, self.path = study, path or self._new_path()
-        self.current: int | None = None
+        self.study, self.current, self._unsaved = study, None, {}
+        self._file = ProjectFile(path, study) if path else ProjectFile(self._new_path())
         self.result: StudyResult | None = None
         self.changed_inputs: dict[str, list[str]] = {}
         self._outcomes: dict[str, tuple[str, Record | CestError]] = {}
         self.changed.emit()
 
     def open_project(self, path: Path) -> None:
-        self.start(read_project(path)[0], path.absolute())
+        self.start(read_project(path)[0], path)
         self.check()
         if self.study.rows:
             self.open_row(0)
@@ -103,21 +117,30 @@ class StudyState(QObject):
         """Save ``study`` as the new state. It is kept even if that raises ``CestError``."""
         self.study = study
         self.changed.emit()
-        self.study = save_project(study, self.path)
+        self._save()
 
     def save_as(self, path: Path) -> None:
         self.require_idle()
         self._workspace.editor.collect()
-        self.study = save_project(self.study, path)
-        self.path, self.result, self._outcomes = path.absolute(), None, {}
+        with suppress(CestError):  # saving anew is the way out when the old file is gone
+            self._take_other_windows()
+        file = ProjectFile(path)
+        self.study = file.save(self.study)
+        self._file, self.result, self._outcomes = file, None, {}
+        if self.current is not None:
+            self._workspace.hand_over(self._name)
+        self._save()  # what the old place did not take
         self.check()
 
     def add(self, study: Study) -> None:
         """Go on with ``study``, which has further rows, and open the first of those."""
         first = len(self.study.rows)
-        self.update(study)
+        self.study = study
+        self.changed.emit()
+        place = self._save()[first]
         self.check()
-        self.open_row(first)
+        if place is not None:
+            self.open_row(place)
 
     def add_open_scan(self) -> None:
         session, drawing = self._session, self._workspace.drawing
@@ -125,11 +148,14 @@ class StudyState(QObject):
         self._workspace.editor.collect()
         if session.loaded is None:
             raise CestError("Open a scan first.")
+        self._take_other_windows()
         recipe = session.recipe.replace(rois=drawing.source)
         if known := [r.title for r in self.study.rows if r.settings.get("cest") == recipe.cest]:
-            raise CestError(f"This scan is in the study already, as {known[0]}.")
+            raise CestError(f"This scan is in the study already, as “{known[0]}”.")
         study = self.study.with_scan(self.study.unused_subject(), recipe)
-        self.add(with_drawings(study, len(study.rows) - 1, self._workspace, self.path))
+        study = with_drawings(study, len(study.rows) - 1, self._workspace, self.path)
+        self._workspace.hand_over(self._name)
+        self.add(study)
 
     def remove(self, indices: list[int]) -> None:
         if self.current is not None:
@@ -139,17 +165,25 @@ class StudyState(QObject):
         self.update(replace(self.study, rows=tuple(rows)))
 
     def open_row(self, index: int) -> None:
+        """Show exactly what the project holds for this row. Looking saves nothing."""
         self._workspace.editor.collect()
-        row = self.study.rows[index]
-        self._seen, self._mask, self._has_labels = self.study.recipe_of(row), None, False
-        display = self._workspace.display
+        place: int | None = index
+        try:
+            # A stroke that could not be saved gets a last try.
+            places = self._save() if self._unsaved else self._take_other_windows()
+            place = places[index]
+        except CestError as refusal:
+            self.refused.emit(refusal)
+        if place is None:
+            self.refused.emit(CestError("Another window has removed that scan from the study."))
+            return
+        row, display = self.study.rows[place], self._workspace.display
         shown = display.shown if self.current is not None and self._session.analysis else None
-        self._session.open_recipe(self._seen)
+        self._session.open_recipe(self.study.recipe_of(row), project=self._name)
         if shown:  # regions are drawn on the same image in every subject
             display.show(shown)
-        self._workspace.editor.midline, self.current = row.midline, index
-        if not self.runner.busy:
-            remove_old_drawings(self.study, self.path)
+        self._seen, self._unsaved, self._is_behind = self._session.recipe, {}, False
+        self._workspace.editor.midline, self.current = row.midline, place
         self.row_opened.emit()
         self.changed.emit()
 
@@ -207,6 +241,7 @@ class StudyState(QObject):
 
     def run(self, *, overwrite: bool = False) -> None:
         self._workspace.editor.collect()
+        self._save()
         study, out = self.study, self.out
         stale = sum(not state.startswith(("Done", "Left")) for state, _ in self.states())
         workers = None if stale >= _FEWEST_FOR_A_CLUSTER else 0
@@ -245,46 +280,100 @@ class StudyState(QObject):
         return unnamed_studies() / f"{datetime.now():%Y-%m-%d-%H%M%S-%f}{SUFFIX}"
 
     def _leave_row(self) -> None:
-        self.current = None
+        self.current, self._unsaved = None, {}
         self.changed.emit()
 
-    def _follow(self, take: Callable[[int], Study]) -> None:
-        try:
-            if self.current is not None and (study := take(self.current)) != self.study:
-                self.update(study)
-        except CestError as refusal:
-            self.refused.emit(refusal)
+    @property
+    def _name(self) -> str:
+        return self.path.stem if self.is_named else "unsaved study"
 
-    def _take_recipe(self, index: int) -> Study:
-        recipe, mask, loaded = (
-            self._session.recipe,
-            self._session.painted_mask,
-            self._session.loaded,
-        )
+    def _follow_edit(self, kind: str, before: np.ndarray | None = None) -> None:
+        if self.current is not None:
+            self._unsaved.setdefault(kind, before)
+            self._follow()
+
+    def _follow(self) -> None:
+        if self.current is not None:
+            try:
+                self._save()
+            except CestError as refusal:
+                self.refused.emit(refusal)
+            self.changed.emit()
+
+    def _save(self) -> list[int | None]:
+        """Save what changed here beside what other windows saved. Returns each row's new index."""
+        with self._file.locked():
+            places = self._take_other_windows()
+            if self.current is not None:
+                self._take_recipe(self.current)
+                self._take_drawings(self.current)
+            self.study = self._file.save(self.study)
+        return places
+
+    def _take_other_windows(self) -> list[int | None]:
+        """Take in what they have saved, and return where each row is now."""
+        before, index = self.study, self.current
+        self.study, places = self._file.merge(before)
+        if self.study is before:
+            return places
+        if index is not None:
+            self.current = place = places[index]
+            if place is None:
+                text = "Another window has removed the open scan. To keep it, add it again."
+                self.refused.emit(CestError(text))
+            elif self.study.recipe_of(self.study.rows[place]) != before.recipe_of(
+                before.rows[index]
+            ):
+                self._is_behind = True
+                self._catching_up.start()  # not in the middle of a stroke's signals
+        self.changed.emit()
+        return places
+
+    def _reopen_row(self) -> None:
+        if self._is_behind and self.current is not None:
+            self.open_row(self.current)
+            text = "Another window has changed this scan too. You now see the changes of both."
+            self.refused.emit(CestError(text))
+
+    def _take_recipe(self, index: int) -> None:
+        recipe = self._session.recipe
         changes = {name: value for name, value in recipe if value != getattr(self._seen, name)}
         if "denoise" in changes:
             changes["denoise_options"] = recipe.denoise_options
-        if mask is None and self._mask is not None:
-            changes["mask"] = recipe.mask
-        elif mask is not None and mask is not self._mask and loaded:
-            changes["mask"] = save_drawing(self.path, "mask", mask, loaded.z.geometry)
-        self._seen, self._mask = recipe, mask
-        return self.study.with_settings(index, changes, alone=self.alone)
+        self.study = self.study.with_settings(index, changes, alone=self.alone)
+        self._seen = recipe
 
-    def _take_regions(self, index: int) -> Study:
+    def _take_drawings(self, index: int) -> None:
+        """Only what was edited here: all else may be older than what the project holds."""
+        if "midline" in self._unsaved:
+            self.study = self.study.with_row(index, midline=self._workspace.editor.midline)
+        if "rois" in self._unsaved:
+            self.study = self.study.with_settings(index, {"rois": self._regions_file(index)})
+        if "mask" in self._unsaved:
+            self.study = self.study.with_settings(index, {"mask": self._mask_file(index)})
+        self._unsaved = {}
+
+    def _regions_file(self, index: int) -> str | None:
         drawing = self._workspace.drawing
-        if drawing.labels is None or drawing.geometry is None:
-            return self.study
-        had_labels, self._has_labels = self._has_labels, bool(np.any(drawing.labels))
-        if not (had_labels or self._has_labels):  # a file that failed to load stays named
-            return self.study
-        source = drawing.source
-        if source is None and self._has_labels:
-            source = save_drawing(self.path, "rois", drawing.labels, drawing.geometry)
-        return self.study.with_settings(index, {"rois": source})
+        labels, geometry = drawing.labels, drawing.geometry
+        assert labels is not None and geometry is not None
+        if self._is_behind:  # our strokes go on top of theirs
+            file = self.study.rows[index].settings.get("rois")
+            theirs = read_labels(file, geometry)[0] if file else 0
+            labels = np.where(labels != self._unsaved["rois"], labels, theirs)
+        elif drawing.source:
+            return drawing.source
+        return save_drawing(self.path, "rois", labels, geometry) if labels.any() else None
 
-    def _take_midline(self, index: int) -> Study:
-        return self.study.with_row(index, midline=self._workspace.editor.midline)
+    def _mask_file(self, index: int) -> str | None:
+        mask, geometry = self._session.painted_mask, self._workspace.mask.geometry
+        file = self.study.rows[index].settings.get("mask")
+        if mask is None or geometry is None:
+            return self._session.recipe.mask
+        if self._is_behind and file:
+            mask = np.where(mask != self._unsaved["mask"], mask, read_mask(file, geometry)[0])
+        # With an empty mask, the scan could not be opened again.
+        return save_drawing(self.path, "mask", mask, geometry) if mask.any() else file
 
 
 def study_of(workspace: Workspace) -> StudyState:

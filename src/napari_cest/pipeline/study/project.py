@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from napari_cest.data.series import Note
 from napari_cest.data.tomlfile import read_versioned_toml
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.nifti_export import write_nifti
+from napari_cest.io.resample import read_labels
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.study.inputs import (
     UNREADABLE,
@@ -62,14 +62,19 @@ def is_project(path: str | Path) -> bool:
     return str(path).lower().endswith(SUFFIX)
 
 
+def real_path(path: str | Path) -> Path:
+    """One spelling for a file, however it was reached: by ``~``, ``..`` or a link."""
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
 def read_project(path: str | Path) -> tuple[Study, Kind]:
     """Inputs are looked for from where the file is, and then from where it was saved."""
-    path = Path(path).expanduser().absolute()
+    path = real_path(path)
     content = read_versioned_toml(path, kind="project", version=FORMAT_VERSION)
-    saved = _SavedProject.parse(content, source=str(path))
+    saved = _SavedProject.parse(content, source=f"“{path}”")
 
     def settings(values: dict[str, Any]) -> dict[str, Any]:
-        Recipe.parse(values, source=str(path))
+        Recipe.parse(values, source=f"“{path}”")
         parsed = Recipe.parse(located(values, path.parent, path.parent / saved.saved_in))
         return {name: getattr(parsed, name) for name in values}
 
@@ -86,7 +91,7 @@ def read_project(path: str | Path) -> tuple[Study, Kind]:
         for scan in saved.scans
     )
     if saved.kind == "scan" and len(rows) != 1:
-        raise CestError(f"{path} is the project of one scan, but lists {len(rows)}. Restore it.")
+        raise CestError(f"“{path}” is the project of one scan, but lists {len(rows)}. Restore it.")
     return Study(rows, Recipe.parse(settings(saved.recipe)), saved.statistics), saved.kind
 
 
@@ -95,16 +100,15 @@ def save_project(study: Study, path: str | Path, *, kind: Kind = "study") -> Stu
 
     Drawings are named by their content and written first, so a kill leaves one whole version.
     """
-    path = Path(path).expanduser().absolute()
     if not is_project(path):
-        raise CestError(f"Cannot save {path.name} as a project. End its name in {SUFFIX}.")
-    study = replace(study, rows=tuple(_with_own_drawings(row, path) for row in study.rows))
+        raise CestError(f"Cannot save “{Path(path).name}” as a project. End its name in {SUFFIX}.")
+    path = real_path(path)
+    folder = _drawn_folder(path)
+    study = replace(study, rows=tuple(_with_own_drawings(row, folder) for row in study.rows))
 
     def relative(text: str, is_path: bool) -> str:
         is_file = is_path or os.path.isfile(text)  # noqa: PTH113 - never raises
-        if not is_file or Path(text).absolute().drive != path.drive:
-            return text
-        return Path(os.path.relpath(text, path.parent)).as_posix()
+        return _relative(text, path.parent) if is_file else text
 
     def saved(row: Row) -> _SavedScan:
         return _SavedScan(
@@ -128,27 +132,24 @@ def save_project(study: Study, path: str | Path, *, kind: Kind = "study") -> Stu
 
 
 def save_drawing(project: Path, kind: str, values: np.ndarray, geometry: Geometry) -> str:
-    """Store ``rois`` or a ``mask`` for a project, and return the path for the scan's settings."""
+    """Store ``rois`` or a ``mask`` for a project, and return the path for the scan's settings.
+
+    No file is ever replaced or deleted: a copy of the project, or another window, may name it.
+    """
     grid = repr((geometry.shape, geometry.affine.tolist(), geometry.oriented, geometry.file_axes))
-    name = hashlib.sha256(values.astype(np.uint8).tobytes() + grid.encode()).hexdigest()[:16]
-    path = _drawn_folder(project) / f"{kind}-{name}.nii.gz"
-    if not path.exists():
-        write_nifti(path, values, geometry)
+    digest = hashlib.sha256(values.astype(np.uint8).tobytes() + grid.encode())
+    while (path := _drawn_folder(project) / f"{kind}-{digest.hexdigest()[:16]}.nii.gz").exists():
+        with suppress(CestError):
+            if np.array_equal(read_labels(path, geometry)[0], values):
+                return str(path)
+        digest.update(b"+")  # that file is damaged, or was edited in another program
+    write_nifti(path, values, geometry)
     return str(path)
 
 
 def is_drawing(source: str | None) -> bool:
-    """Whether a project holds this file, and so may delete it once it is drawn over."""
+    """Whether this file was drawn in a project, and so goes along when that is saved anew."""
     return bool(_DRAWN_FILE.fullmatch(Path(source or "").name))
-
-
-def remove_old_drawings(study: Study, project: Path) -> None:
-    """Delete the earlier states of drawings, once ``study`` is saved."""
-    used = {row.settings.get(kind) for row in study.rows for kind in ("rois", "mask")}
-    for file in _drawn_folder(project).glob("*.nii.gz"):
-        if is_drawing(file.name) and str(file) not in used:
-            with suppress(OSError):
-                file.unlink()
 
 
 def check_inputs(
@@ -173,19 +174,39 @@ def change_note(row: Row, changed: list[str]) -> Note:
 
 
 def _drawn_folder(project: Path) -> Path:
-    return project.absolute().with_name(f"{project.stem}-drawn")
+    project = real_path(project)
+    return project.with_name(f"{project.stem}-drawn")
 
 
-def _with_own_drawings(row: Row, project: Path) -> Row:
+def _relative(source: str, folder: Path) -> str:
+    """The shortest way from ``folder``, as that is the likeliest to move along with it."""
+    typed = Path(source).absolute()
+    spellings = typed, real_path(typed.parent) / typed.name
+    ways = [Path(os.path.relpath(p, folder)) for p in spellings if p.drive == folder.drive]
+    return min(ways, key=lambda way: way.parts.count("..")).as_posix() if ways else source
+
+
+def _with_own_drawings(row: Row, folder: Path) -> Row:
     settings = dict(row.settings)
     for kind in ("rois", "mask"):
         source = Path(settings.get(kind) or "")
-        target = _drawn_folder(project) / source.name
-        if is_drawing(source.name) and source != target and source.exists():
-            with atomic_path(target) as temporary:
-                shutil.copyfile(source, temporary)
-            settings[kind] = str(target)
+        if is_drawing(source.name) and source.parent != folder and source.exists():
+            settings[kind] = str(_copy_drawing(source, folder))
     return replace(row, settings=settings)
+
+
+def _copy_drawing(source: Path, folder: Path) -> Path:
+    try:
+        content, target = source.read_bytes(), folder / source.name
+        if target.exists() and target.read_bytes() != content:  # edited in another program
+            kind, digest = source.name.partition("-")[0], hashlib.sha256(content).hexdigest()
+            target = folder / f"{kind}-{digest[:16]}.nii.gz"
+    except OSError as error:
+        raise CestError(f"Cannot copy a drawing: “{error}”. Check that you may read it.") from None
+    if not target.exists():
+        with atomic_path(target) as temporary:
+            temporary.write_bytes(content)
+    return target
 
 
 def _without_none(value: Any) -> Any:
