@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_cest.data.series import MHZ_PER_TESLA
+from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.simulate.bloch_mcconnell import z_spectra
 from napari_cest.simulate.pulses import CONTINUOUS, PulseTrain
 from napari_cest.simulate.tissues import Pool, Tissue

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.geometry import Geometry
-from napari_cest.data.series import MHZ_PER_TESLA, CestSeries
+from napari_cest.data.series import CestSeries
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION, Acquisition
 from napari_cest.simulate.noise import KURMI_NOISE, Noise, add_rician_noise
 from napari_cest.simulate.tissues import RAT_BRAIN, Pool, rat_brain

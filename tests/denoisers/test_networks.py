@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from napari_cest.correct.normalize import normalize
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import Cancelled, CestError
-from napari_cest.data.series import Protocol
 from napari_cest.denoisers.registry import denoise, run_denoiser
 from napari_cest.io.load import load
 from napari_cest.networks import selection

@@ -165,7 +165,7 @@ def test_six_controls_against_three_als_rats(user, real_data, pick_file):
     user.click("Use", dialog)
     study.click("Run")
     assert study.state.result.main_maps == ["noe_arex"]
-    assert study.column(0)[2:4] == ["als3", "control1"]
+    assert study.column(5)[2:4] == ["als3_z", "control1_z"]
     means = pd.read_csv(study.state.out / "subjects.csv").query("map == 'noe_arex'")["mean"]
     wanted = stats.ttest_ind(means[:3], means[3:], equal_var=False).pvalue
     assert study.state.result.headline_tests("noe_arex")[0].outcome.p == pytest.approx(wanted)

@@ -198,8 +198,8 @@ def test_a_folder_of_subjects_keeps_each_ones_images_together(user, simulated, t
     state = user.window.findChild(StudyDock).state
     user.qtbot.waitUntil(lambda: state.current == 0 and not state.runner.busy, timeout=60_000)
     assert [(row.subject, Path(row.settings["mask"]).name) for row in state.study.rows] == [
-        ("1", "mask_1.nii.gz"),
-        ("2", "mask_2.nii.gz"),
+        ("S01", "mask_1.nii.gz"),
+        ("S02", "mask_2.nii.gz"),
     ]
     user.window.activateWindow()
     user.qtbot.waitUntil(user.window.isActiveWindow)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from dicom_files import classic, save, stored_values
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
-from napari_cest.data.series import Protocol
 from napari_cest.io.folder_export import replacing_results
 from napari_cest.io.listing import b0_scan_beside, list_scans
 from napari_cest.io.roles import series_role, volume_role

@@ -4,10 +4,10 @@ import nibabel
 import numpy as np
 import pytest
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import OffsetList, Scan
-from napari_cest.data.series import Protocol
 from napari_cest.io.load import MissingOffsets, load, series_from_scan
 
 AFFINE = np.array([[0, -0.5, 0, 10], [0.4, 0, 0, 20], [0, 0, 2, 30], [0, 0, 0, 1]])

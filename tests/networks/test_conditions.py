@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_cest.data.series import Protocol
+from napari_cest.data.acquisition import Protocol
 from napari_cest.networks.conditions import Conditions
 
 OFFSETS = np.linspace(-5, 5, 41)

@@ -6,8 +6,8 @@ import pytest
 from synthetic import contents
 
 from napari_cest.correct.normalize import normalize
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import Cancelled, CestError
-from napari_cest.data.series import Protocol
 from napari_cest.io.load import load
 from napari_cest.io.nifti import read_nifti
 from napari_cest.pipeline.simulation import make_phantom, write_simulation

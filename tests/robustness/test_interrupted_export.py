@@ -131,7 +131,7 @@ def test_an_input_is_known_under_another_spelling(out, tmp_path):
     """As T1.nii is t1.nii on Windows and macOS."""
     (tmp_path / "T1.nii").write_bytes(b"measured")
     os.link(tmp_path / "T1.nii", out / "t1.nii")
-    with pytest.raises(nc.CestError, match=r"replace the input t1\.nii"):
+    with pytest.raises(nc.CestError, match=r"replace the input “t1\.nii"):
         export(out, NEW, inputs=[tmp_path / "T1.nii"], overwrite=True)
 
 
@@ -157,7 +157,7 @@ def test_a_full_disk_keeps_the_earlier_results(command, out):
     nc.run(out.with_name("cest.nii"), offsets=np.r_[300, OFFSETS], model="none")  # compiles
     resource.setrlimit(resource.RLIMIT_FSIZE, (200, limits[1]))
     try:
-        with pytest.raises(SystemExit, match=r"Cannot write \S*out: .*Free some space"):
+        with pytest.raises(SystemExit, match=r"Cannot write \S*out”: .*Free some space"):
             command()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

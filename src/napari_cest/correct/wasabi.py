@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_cest.correct.b0 import b0_map
+from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.series import MHZ_PER_TESLA, CestSeries, Map, Note
+from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.solver.lanes import Rows, cos, sin, sqrt, where
 from napari_cest.solver.least_squares import (
     Solution,

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.geometry import Geometry
-from napari_cest.data.series import Note, Protocol
+from napari_cest.data.series import Note
 
 OffsetUnit = Literal["ppm", "hz"]
 Quantity = Literal["b0", "b1", "t1"]

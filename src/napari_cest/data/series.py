@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_cest.data.acquisition import MHZ_PER_TESLA, Acquisition, Protocol, PulseShape  # noqa: F401 TEMP
+from napari_cest.data.acquisition import Acquisition, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import run_in_chunks

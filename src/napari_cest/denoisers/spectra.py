@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_cest.data.series import Note, Protocol
+from napari_cest.data.acquisition import Protocol
+from napari_cest.data.series import Note
 
 
 @dataclass(frozen=True, eq=False)

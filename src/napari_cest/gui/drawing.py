@@ -1,5 +1,8 @@
 """The regions of the open scan. They are backed up as they are drawn, so none is ever lost."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +13,7 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import Note
 from napari_cest.gui.backups import Backup, Backups, backup_folder, digest
 from napari_cest.gui.session import Session
-from napari_cest.io.door import read_labels
+from napari_cest.io.door import Door
 
 
 class Drawing(QObject):
@@ -18,10 +21,12 @@ class Drawing(QObject):
 
     If that file ``is_unreadable``, the labels are empty and ``notes`` say why.
     ``edited`` follows only what the user does, and gives the labels as they were before.
+    ``asked`` gives the question how a file is to be placed; it is read once that is answered.
     """
 
     changed = Signal()
     edited = Signal(object)
+    asked = Signal(object)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -33,6 +38,9 @@ class Drawing(QObject):
         self.notes: tuple[Note, ...] = ()
         self.backups: Backups | None = None
         self._opened_with = ""  # the digest of the regions that the inputs give
+        self._door: Door | None = None
+        self._after_answer: Callable[[], None] | None = None
+        session.recipe_changed.connect(self._follow_answer)
         session.scan_closing.connect(self._forget)
         session.results_changed.connect(self._follow_scan)
 
@@ -56,7 +64,13 @@ class Drawing(QObject):
         if self.geometry is None or self.backups is None:  # the scan is still being read
             self._session.change(rois=source)
             return
-        labels, notes = read_labels(source, self.geometry)
+        try:
+            labels, notes = self._read(source)
+        except CestError as refusal:
+            if not refusal.answers:
+                raise
+            self._ask(refusal, partial(self.load, source))
+            return
         self.backups.start_version()
         self.backups.returns_for = self._opened_with, digest(labels)
         self._replace(labels, source, notes)
@@ -75,7 +89,7 @@ class Drawing(QObject):
         self, labels: np.ndarray, source: str | None = None, notes: tuple[Note, ...] = ()
     ) -> None:
         assert self.backups is not None
-        before = self.labels
+        before, self._after_answer = self.labels, None
         if self.source:
             self.backups.keep_source(self.source, None if self.is_unreadable else before)
         self.backups.keep(labels, self._session.project)
@@ -84,7 +98,7 @@ class Drawing(QObject):
         self.changed.emit()
 
     def _forget(self) -> None:
-        self.labels = self.geometry = self.source = self.backups = None
+        self.labels = self.geometry = self.source = self.backups = self._after_answer = None
         self.notes, self.is_unreadable, self._opened_with = (), False, ""
         self.changed.emit()
 
@@ -93,6 +107,7 @@ class Drawing(QObject):
         if loaded is None or (self.geometry and self.geometry.shape == loaded.z.geometry.shape):
             return
         self.geometry, self.source = loaded.z.geometry, session.recipe.rois
+        self._door, question = loaded.door, None
         self.labels = np.zeros(self.geometry.shape, np.uint8)
         self.backups = Backups("regions", session.frame_digests, self.geometry)
         # Release 0.2.0 named its one backup after whichever frame then came first.
@@ -100,7 +115,7 @@ class Drawing(QObject):
         self.backups.add_plain_images({*plain, _backup_of(loaded.raw.values)})
         try:
             if self.source:
-                self.labels, self.notes = read_labels(self.source, self.geometry)
+                self.labels, self.notes = self._read(self.source)
             self._opened_with = digest(self.labels)
             self.backups.returns_for = (self._opened_with,)
             if session.resumes_drawing:
@@ -108,7 +123,28 @@ class Drawing(QObject):
         except CestError as refusal:
             self.is_unreadable = not self._opened_with
             self.notes = (Note(str(refusal), warning=True),)
+            question = refusal if refusal.answers else None
         self.changed.emit()
+        if question:
+            self._ask(question, self._read_again)
+
+    def _read(self, source: str) -> tuple[np.ndarray, tuple[Note, ...]]:
+        assert self._door is not None
+        self._door = replace(self._door, match=self._session.recipe.match)
+        return self._door.labels(source)
+
+    def _ask(self, question: CestError, after_answer: Callable[[], None]) -> None:
+        self._after_answer = after_answer
+        self.asked.emit(question)
+
+    def _follow_answer(self) -> None:
+        if self._after_answer and self._door and self._door.match != self._session.recipe.match:
+            after_answer, self._after_answer = self._after_answer, None
+            after_answer()
+
+    def _read_again(self) -> None:
+        self.geometry, self.is_unreadable = None, False
+        self._follow_scan()
 
     def _resume(self, labels: np.ndarray | None) -> None:
         if labels is None:

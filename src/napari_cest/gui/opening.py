@@ -87,7 +87,7 @@ class Opener:
             return
         self._start(
             lambda job: check_inputs(study, progress=partial(job.progress, "Checking"))[1][0],
-            partial(open_scan_project, self._workspace, study),
+            partial(open_scan_project, self._workspace, study, name=Path(path).stem),
         )
 
     def open_sample(self) -> None:
@@ -160,10 +160,12 @@ class Opener:
             recipe, notes = found
             if not recipe.cest:
                 raise CestError("This recipe names no scan. Open the scan first, then the recipe.")
+            # Results reopen as they were, and a recipe's own regions are never replaced.
+            resume = path is not None and not (recipe.rois or recipe.mask)
             if cest and cest == current.cest:  # the open scan keeps its own images
                 own = (name for name in current.own_to_scan() if not getattr(recipe, name))
                 recipe = recipe.replace(**{name: getattr(current, name) for name in own})
-            session.open_recipe(recipe, *notes)
+            session.open_recipe(recipe, *notes, resume=resume)
 
         # Finding the inputs by their checksums takes reading them.
         self._start(lambda job: combine(cest, path, inputs), opened)

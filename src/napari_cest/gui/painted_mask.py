@@ -9,7 +9,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.gui.backups import Backup, Backups, digest
 from napari_cest.gui.session import Session
-from napari_cest.io.resample import read_mask
+from napari_cest.io.door import Door
 from napari_cest.pipeline.loading import Loaded
 
 
@@ -37,7 +37,7 @@ class PaintedMask(QObject):
         if self.backups is None or self.geometry is None:
             return
         if backup.source:
-            mask, _ = read_mask(backup.source, self.geometry)
+            mask, _ = Door(self.geometry, match=self._session.recipe.match).mask(backup.source)
         else:
             mask = self.backups.read(backup) > 0
         self.backups.start_version()

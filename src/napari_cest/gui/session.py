@@ -20,6 +20,7 @@ from napari_cest.pipeline.loading import Loaded
 from napari_cest.pipeline.preview import Preview, preview, worth_previewing
 from napari_cest.pipeline.processing import DENOISING, Processed
 from napari_cest.pipeline.recipe import DenoiseOptions, Recipe
+from napari_cest.pipeline.recipe_file import require_inputs
 from napari_cest.pipeline.work import Work
 
 _PATIENCE_MS = 400  # old results stay this long while new ones are computed, to avoid flicker
@@ -152,6 +153,7 @@ class Session(QObject):
             self.warmup.wait(job)
             work.progress, arrive = progress, partial(job.post, self._arrive)
             if not is_identified:
+                require_inputs(recipe)
                 scan = work.whole("Reading", read_scan, recipe.cest)  # the analysis reuses it
                 job.post(setattr, self, "frame_digests", tuple(map(digest, scan.frames)))
             if last is not None and worth_previewing(last, index):

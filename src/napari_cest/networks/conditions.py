@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_cest.data.series import Protocol
+from napari_cest.data.acquisition import Protocol
 
 Range = tuple[float, float]
 

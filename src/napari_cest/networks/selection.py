@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.series import Note, Protocol
+from napari_cest.data.series import Note
 from napari_cest.io.folder_export import file_sha256
 from napari_cest.networks.conditions import Conditions
 from napari_cest.networks.device import best_device

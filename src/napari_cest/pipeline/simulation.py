@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from napari_cest.correct.reference import far_frames
+from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.series import MHZ_PER_TESLA, CestSeries
+from napari_cest.data.series import CestSeries
 from napari_cest.io.folder_export import replacing_results
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.offsets.read import read_offsets

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.series import Protocol
 from napari_cest.networks.conditions import FEWEST_DCAE_OFFSETS, Conditions
 from napari_cest.pipeline.training_options import TrainingOptions
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION

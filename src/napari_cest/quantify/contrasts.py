@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.interpolation import sample_spectra
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.series import CestSeries, Map, Note, Protocol
+from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.quantify.lorentzian import LorentzianFit, fit_pools
 from napari_cest.quantify.pools import PRESETS, with_free_water
 from napari_cest.solver.least_squares import predict

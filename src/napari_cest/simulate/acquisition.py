@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_cest.data.acquisition import MHZ_PER_TESLA, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.series import MHZ_PER_TESLA, Protocol
 from napari_cest.simulate.bloch_mcconnell import z_spectra
 from napari_cest.simulate.pulses import CONTINUOUS, PulseTrain
 from napari_cest.simulate.tissues import RAT_B1_UT, RAT_MHZ, RAT_OFFSETS_PPM, RAT_TSAT_S, Tissue

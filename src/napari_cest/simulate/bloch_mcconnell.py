@@ -8,9 +8,9 @@ from typing import get_args
 
 import numpy as np
 
+from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress, run_in_chunks
-from napari_cest.data.series import MHZ_PER_TESLA
 from napari_cest.simulate.laplace import saturate, still_rings
 from napari_cest.simulate.line_shapes import absorption_s
 from napari_cest.simulate.propagation import delay_readout, propagate

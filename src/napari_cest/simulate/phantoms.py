@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import Scan
-from napari_cest.data.series import CestSeries, Protocol
+from napari_cest.data.series import CestSeries
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION, Acquisition
 from napari_cest.simulate.bloch_mcconnell import z_spectra
 from napari_cest.simulate.noise import Noise, add_rician_noise

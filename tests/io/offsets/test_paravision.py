@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from napari_cest.data.series import Protocol
+from napari_cest.data.acquisition import Protocol
 from napari_cest.io.offsets.bruker import Parameters, bruker_offsets, bruker_protocol
 
 BLOCK = "(1000, 1.28, 15328, No, 3, 1280, 1, 1, 0, 50, 0.02, <bp.exc>)"

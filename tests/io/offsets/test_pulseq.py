@@ -4,8 +4,8 @@ import numpy as np
 import pypulseq as pp
 import pytest
 
+from napari_cest.data.acquisition import MHZ_PER_TESLA, Protocol
 from napari_cest.data.errors import CestError
-from napari_cest.data.series import MHZ_PER_TESLA, Protocol
 from napari_cest.io.offsets import read_offsets
 
 OFFSETS = [-300, -3.5, 3.5]

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
-from napari_cest.data.series import Protocol
 from napari_cest.io.offsets import read_offsets
 from napari_cest.io.offsets.bruker import bruker_offsets
 from napari_cest.io.offsets.siemens import siemens_offsets, siemens_protocol

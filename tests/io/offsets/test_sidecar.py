@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
-from napari_cest.data.series import Protocol
 from napari_cest.io.offsets import protocol_json, read_offsets, read_sidecar, write_offsets
 
 

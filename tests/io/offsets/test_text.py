@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
-from napari_cest.data.series import Protocol
 from napari_cest.io.offsets import read_offsets
 from napari_cest.io.offsets.text import parse_offsets
 from napari_cest.io.offsets.units import to_ppm

@@ -35,7 +35,7 @@ def saved(tmp_path):
     study = replace(study, recipe=recipe, options=StudyOptions(compare="nlm"))
     study = study.with_settings(0, {"rois": drawn, "b1": None, "skip_frames": "3"}, alone=True)
     study = study.with_row(0, subject="=1+1", group="é", midline=Midline((0, 7.5), (15, 7.25)))
-    study = study.with_row(1, excluded="It moved", condition="day 2")
+    study = study.with_row(1, excluded="It moved", condition="day 2", repeat="2")
     return save_project(check_inputs(study)[0], path), path
 
 
@@ -61,8 +61,7 @@ def test_it_notices_a_changed_sidecar_and_a_missing_file_but_no_new_date(saved):
     sidecar["offsets_ppm"].reverse()
     first.with_name("cest.json").write_text(json.dumps(sidecar))
     second.with_name("t1.nii.gz").unlink()
-    changes = check_inputs(read_project(path)[0])[1]
-    assert [[name.partition(":")[0] for name in names] for names in changes] == [["cest"], ["t1"]]
+    assert check_inputs(read_project(path)[0])[1] == [["cest"], ["t1"]]
 
 
 def test_a_copy_owns_its_drawings(saved, tmp_path):

@@ -101,6 +101,10 @@ class ExportStep(Step):
         self.workspace.editor.collect()
         if self.session.analysis is None or self.session.runner.busy:
             raise CestError("The maps are not up to date. Let the steps above finish first.")
+        if self.workspace.drawing.is_unreadable:
+            raise CestError(
+                "The file of regions is not read. See to it under Regions, or clear it."
+            )
         analysis, rois = self.session.analysis, self.workspace.drawing.source
         return replace(
             analysis,

@@ -99,10 +99,15 @@ class RegionsStep(Step):
             self.plot,
         )
         workspace.drawing.changed.connect(self._follow_stroke)
+        workspace.drawing.asked.connect(self._ask)
         workspace.display.changed.connect(self._measure)
 
     def refresh(self) -> None:
         """The display announces new results too, once it knows which map it shows."""
+
+    def _ask(self, question: CestError) -> None:
+        self.refuse(question)
+        self.reveal()
 
     def _follow_stroke(self) -> None:
         self.hint.hide()

@@ -72,7 +72,6 @@ class Step(QWidget):
         self._view_buttons: dict[str, QPushButton] = {}
         self._forms: list[Form] = []
         self._refusal: Exception | None = None
-        self._retry: Callable[[], Any] | None = None
 
         self.header = QPushButton()
         self.header.setAccessibleName(title)
@@ -167,16 +166,12 @@ class Step(QWidget):
         except CestError as refusal:
             self.refuse(refusal)
 
-    def refuse(self, refusal: Exception | None, retry: Callable[[], Any] | None = None) -> None:
-        """Show a refusal. Once it is answered, ``retry`` is called."""
-        self._refusal, self._retry = refusal, retry
+    def refuse(self, refusal: Exception | None) -> None:
+        self._refusal = refusal
         self._show_error()
 
     def _answer(self, settings: dict[str, Any]) -> None:
-        retry = self._retry
         self.change(**self.session.recipe.answered(settings))
-        if retry is not None:
-            self.attempt(retry)
 
     def refresh(self) -> None:
         """Show the session's result for this step."""

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea, QVBoxLayout, QWidget
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.options import words
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.dialogs.dialog import Dialog
 from napari_cest.gui.forms import Form, tooltip
-from napari_cest.pipeline.study.options import StudyOptions, listed
+from napari_cest.pipeline.study.options import StudyOptions
 
 
 class TextDialog(Dialog):
@@ -54,7 +55,7 @@ class StatisticsDialog(Dialog):
         return self._options.replace(**ticked, unpaired=unpaired.isChecked(), accept=accept.text())
 
     def _add_list(self, field: str, labels: Mapping[str, str], tip: str) -> None:
-        chosen, page, scroll = listed(getattr(self._options, field)), QWidget(), QScrollArea()
+        chosen, page, scroll = words(getattr(self._options, field)), QWidget(), QScrollArea()
         self.boxes[field] = {
             n: QCheckBox(labels.get(n, n)) for n in dict.fromkeys((*chosen, *labels))
         }

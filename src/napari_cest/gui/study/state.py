@@ -17,7 +17,7 @@ from napari_cest.gui.jobs import Job, Runner
 from napari_cest.gui.study.project_file import ProjectFile
 from napari_cest.gui.study.scan_project import with_drawings
 from napari_cest.gui.workspace import Workspace
-from napari_cest.io.resample import read_labels, read_mask
+from napari_cest.io.door import Door
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.study.project import (
     SUFFIX,
@@ -359,7 +359,7 @@ class StudyState(QObject):
         assert labels is not None and geometry is not None
         if self._is_behind:  # our strokes go on top of theirs
             file = self.study.rows[index].settings.get("rois")
-            theirs = read_labels(file, geometry)[0] if file else 0
+            theirs = Door(geometry).labels(file)[0] if file else 0
             labels = np.where(labels != self._unsaved["rois"], labels, theirs)
         elif drawing.source:
             return drawing.source
@@ -371,7 +371,7 @@ class StudyState(QObject):
         if mask is None or geometry is None:
             return self._session.recipe.mask
         if self._is_behind and file:
-            mask = np.where(mask != self._unsaved["mask"], mask, read_mask(file, geometry)[0])
+            mask = np.where(mask != self._unsaved["mask"], mask, Door(geometry).mask(file)[0])
         # With an empty mask, the scan could not be opened again.
         return save_drawing(self.path, "mask", mask, geometry) if mask.any() else file
 

@@ -6,9 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
-from napari_cest.data.series import Note, Protocol
+from napari_cest.data.series import Note
 from napari_cest.io.dicom.headers import Image
 from napari_cest.io.dicom.siemens import announced_counts, protocol_text
 from napari_cest.io.dicom.stack import Stack

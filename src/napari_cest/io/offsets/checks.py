@@ -5,8 +5,8 @@ from typing import Any, get_args
 
 import numpy as np
 
+from napari_cest.data.acquisition import Protocol, PulseShape
 from napari_cest.data.errors import CestError
-from napari_cest.data.series import Protocol, PulseShape
 from napari_cest.io.limits import MAX_FRAMES
 
 MAX_OFFSETS = MAX_FRAMES

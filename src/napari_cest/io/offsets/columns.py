@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.errors import CestError
-from napari_cest.data.series import MHZ_PER_TESLA
 from napari_cest.io.offsets.checks import given_column
 from napari_cest.io.offsets.table import NUMBER, Table, parse_number
 

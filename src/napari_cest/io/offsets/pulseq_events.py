@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_cest.data.series import MHZ_PER_TESLA
+from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.io.offsets.facts import pulse_train
 
 # For each version 1.x: the columns of [RF] with the time shape, the delay and the frequency.

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
-from napari_cest.data.series import Protocol
 from napari_cest.io.offsets.checks import (
     MAX_OFFSETS,
     S0_PPM,

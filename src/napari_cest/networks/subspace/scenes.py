@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from napari_cest.data.series import MHZ_PER_TESLA
+from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.networks.subspace import fields
 from napari_cest.networks.subspace.basis import (
     Images,

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from napari_cest.data.errors import Answer, CestError
+from napari_cest.data.options import words
 from napari_cest.pipeline.study.checks import names, protocol_text
 from napari_cest.pipeline.study.comparisons import Analysed, Cell, StudyTest
-from napari_cest.pipeline.study.options import listed
 from napari_cest.pipeline.study.record import Record
 from napari_cest.pipeline.study.study import DESCRIBING_SCAN, IS_REPEAT, Row, Study
 from napari_cest.quantify.pools import PRESETS
@@ -41,7 +41,7 @@ _TOLERANCE = 0.05  # a "3 T" scanner may have 2.89 T
 def require_clear_design(study: Study) -> None:
     """Refuse what the table alone shows, before any scan is analysed."""
     words = (*_DECISIVE, _SAME_SCAN)
-    if unknown := [word for word in listed(study.options.accept) if word not in words]:
+    if unknown := [word for word in words(study.options.accept) if word not in words]:
         raise CestError(f"Cannot accept {names(unknown)}. Choose from: {', '.join(words)}.")
     if sets := study.unexplained_repeats():
         titles = names(study.rows[indices[0]].title for indices in sets)
@@ -55,7 +55,7 @@ def require_clear_design(study: Study) -> None:
 
 def require_comparable(study: Study, analysed: Analysed, tests: Sequence[StudyTest]) -> None:
     """Refuse identical scans, and unlike ones, within one test or one average."""
-    accepted = listed(study.options.accept)
+    accepted = words(study.options.accept)
 
     def accepting(label: str, word: str) -> Answer:
         return Answer(label, {"accept": ", ".join([*accepted, word])})

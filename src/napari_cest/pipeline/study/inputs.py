@@ -10,9 +10,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import Scan
-from napari_cest.data.series import Protocol
 from napari_cest.io.folder_export import file_sha256
 from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.offsets.beside import offsets_beside

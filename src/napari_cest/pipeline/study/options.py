@@ -1,7 +1,5 @@
 """The settings of a study's statistics. Importing them loads no numerical library."""
 
-import re
-
 from napari_cest.data.options import Options, option
 
 
@@ -26,8 +24,3 @@ class StudyOptions(Options):
         "What the study does on purpose, and is otherwise refused: differences between compared "
         "scans, like b1, model; or same-scan, if one scan serves several rows.",
     )
-
-
-def listed(text: str) -> list[str]:
-    """The names in ``a, b c``, each once."""
-    return list(dict.fromkeys(re.findall(r"[^\s,;]+", text.lower())))

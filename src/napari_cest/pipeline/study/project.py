@@ -19,14 +19,15 @@ from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.series import Note
 from napari_cest.data.tomlfile import read_versioned_toml
 from napari_cest.io.atomic import atomic_path
+from napari_cest.io.door import read_labels
 from napari_cest.io.nifti_export import write_nifti
-from napari_cest.io.resample import read_labels
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.study.inputs import (
     UNREADABLE,
     changed_inputs,
     checksums,
     located,
+    renewed,
     with_paths,
 )
 from napari_cest.pipeline.study.options import StudyOptions
@@ -44,6 +45,7 @@ class _SavedScan(Options):
     group: str = ""
     condition: str = ""
     excluded: str = ""
+    repeat: str = ""
     midline: tuple[tuple[float, float], tuple[float, float]] | None = None
     settings: dict[str, Any]
     unset: tuple[str, ...] = ()  # TOML has no way to write None
@@ -87,6 +89,7 @@ def read_project(path: str | Path) -> tuple[Study, Kind]:
             scan.excluded,
             Midline(*scan.midline) if scan.midline else None,
             scan.checksums,
+            scan.repeat,
         )
         for scan in saved.scans
     )
@@ -117,6 +120,7 @@ def save_project(study: Study, path: str | Path, *, kind: Kind = "study") -> Stu
             settings=with_paths(row.settings, relative),
             unset=tuple(name for name, value in row.settings.items() if value is None),
             checksums=dict(row.checksums),
+            repeat=row.repeat,
         )
 
     project = _SavedProject(
@@ -160,8 +164,9 @@ def check_inputs(
     for done, row in enumerate(study.rows):
         progress(done / len(study.rows))
         now = checksums(study.recipe_of(row))
-        changes.append(changed_inputs(row.checksums, now))
-        kept = {name: row.checksums.get(name, digest) for name, digest in now.items()}
+        stored = renewed(row.checksums, study.recipe_of(row))
+        changes.append(changed_inputs(stored, now))
+        kept = {name: stored.get(name, digest) for name, digest in now.items()}
         rows.append(replace(row, checksums={n: d for n, d in kept.items() if d != UNREADABLE}))
     return replace(study, rows=tuple(rows)), changes
 

@@ -17,7 +17,6 @@ from napari_cest.pipeline.study.inputs import by_role
 from napari_cest.pipeline.study.options import StudyOptions
 from napari_cest.roi.mirror import Midline
 
-
 OWN_TO_SCAN = (*file_fields("scan"), *ANSWERS)
 _ACQUISITION = (
     *ScanOptions.model_fields,

@@ -8,6 +8,7 @@ from typing import Self
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.names import without_names
+from napari_cest.data.options import words
 from napari_cest.data.series import Note
 from napari_cest.pipeline.recipe_file import input_roles
 from napari_cest.pipeline.study.checks import check_study
@@ -20,7 +21,6 @@ from napari_cest.pipeline.study.comparisons import (
     samples_of,
     subject_values,
 )
-from napari_cest.pipeline.study.options import listed
 from napari_cest.pipeline.study.record import Record
 from napari_cest.pipeline.study.study import Row, Study
 
@@ -106,7 +106,7 @@ class StudyResult:
     @cached_property
     def main_maps(self) -> list[str]:
         usual = Counter(tuple(record.main_maps) for _, record in self.analysed).most_common(1)
-        wanted = listed(self.study.options.maps) or (usual[0][0] if usual else ())
+        wanted = words(self.study.options.maps) or (usual[0][0] if usual else ())
         return [name for name in wanted if name in self.titles]
 
     @cached_property
@@ -127,7 +127,7 @@ class StudyResult:
     def notes(self) -> list[Note]:
         if self.kept_earlier:
             return [Note(KEPT_EARLIER, warning=True)]
-        unknown = [name for name in listed(self.study.options.maps) if name not in self.titles]
+        unknown = [name for name in words(self.study.options.maps) if name not in self.titles]
         missing = [
             Note(f"No scan has the main map {name}. Check its name.", True) for name in unknown
         ]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.options import words
 from napari_cest.data.progress import thread_count
 from napari_cest.data.series import Note
 from napari_cest.denoisers.registry import DENOISERS
@@ -14,7 +15,7 @@ from napari_cest.pipeline.recipe_file import read_recipe
 from napari_cest.pipeline.study.cluster import connect, run_tasks
 from napari_cest.pipeline.study.comparable import require_clear_design
 from napari_cest.pipeline.study.inputs import changed_inputs, located, renewed
-from napari_cest.pipeline.study.options import StudyOptions, listed
+from napari_cest.pipeline.study.options import StudyOptions
 from napari_cest.pipeline.study.project import change_note, is_project, read_project
 from napari_cest.pipeline.study.record import Record
 from napari_cest.pipeline.study.study import OWN_TO_SCAN, Study, shared_part
@@ -144,7 +145,7 @@ def _study(
     recipe = recipe.replace(**options)
     recipe = recipe.replace(**located(dict(recipe), Path.cwd()))  # workers start elsewhere
     study = replace(source.with_recipe(recipe), options=source.options.replace(**own), notes=notes)
-    for name in (recipe.denoise, *listed(study.options.compare)):
+    for name in (recipe.denoise, *words(study.options.compare)):
         if name not in DENOISERS:
             raise CestError(f"There is no denoiser {name!r}. Choose from: {', '.join(DENOISERS)}.")
     DENOISERS[recipe.denoise].options.parse(recipe.denoise_options, source="The denoiser's options")

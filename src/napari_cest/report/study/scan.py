@@ -12,6 +12,7 @@ from threading import Lock
 import numpy as np
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.options import words
 from napari_cest.data.series import Note
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.folder_export import exported_digests
@@ -22,7 +23,6 @@ from napari_cest.pipeline.recipe_file import input_roles, recipe_toml
 from napari_cest.pipeline.regions import measure
 from napari_cest.pipeline.study.cluster import fault_text
 from napari_cest.pipeline.study.inputs import checksums
-from napari_cest.pipeline.study.options import listed
 from napari_cest.pipeline.study.record import (
     FORMAT_VERSION,
     Record,
@@ -144,7 +144,7 @@ def scan_tasks(
     overwrite: bool = False,
     keep_paths: bool = False,
 ) -> list[ScanTask]:
-    compare = tuple(name for name in listed(study.options.compare) if name != study.denoiser)
+    compare = tuple(name for name in words(study.options.compare) if name != study.denoiser)
     outputs = tuple(figures), tuple(formats), overwrite, keep_paths
     return [
         ScanTask(study.recipe_of(row), out / folder, compare, *outputs)
