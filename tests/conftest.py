@@ -21,6 +21,7 @@ def real_data():
 def private_user_folders(monkeypatch, tmp_path_factory):
     """Keep backups and caches out of the real user's folders, and apart between tests."""
     home = tmp_path_factory.mktemp("user")
+    (home / "data").mkdir()
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))  # for the processes that a test starts
     monkeypatch.setattr(PlatformDirs, "user_data_dir", str(home / "data" / "napari-cest"))
     monkeypatch.setattr(PlatformDirs, "user_cache_dir", str(home / "cache"))

@@ -4,6 +4,7 @@ import nibabel
 import numpy as np
 
 import napari_cest as nc
+from napari_cest.io.door import Door
 
 OFFSETS = np.r_[-10:-6:1.25, -5:5.1:0.125, 6.25:10.1:1.25]
 # Amplitude, centre and width.
@@ -50,6 +51,13 @@ def save(path, values, affine=None):
 def save_scan(path, z, shape=(8, 6, 1), affine=None):
     """Raw frames, with the same ``z`` in every voxel."""
     return save(path, np.full((*shape, 1), 500.0) * z, affine)
+
+
+def placed(source, geometry, role="anatomy", **options):
+    """The first frame of an image, on a grid."""
+    door = Door(geometry, **options)
+    scan = door.read(role, source)
+    return door.bring(scan.frames[0], scan.geometry, source)
 
 
 def read(path):

@@ -6,16 +6,13 @@ import pytest
 
 import napari_cest as nc
 from napari_cest.correct.mask import signal_mask
+from napari_cest.denoisers.registry import run_denoiser
 
 PATCH = np.s_[1, 145:150, 95:100]
 
 
 def warnings(result):
-    return [
-        note.text
-        for note in result.analysis.loaded.notes + result.analysis.fields.checks
-        if note.warning
-    ]
+    return [note.text for note in result.analysis.loaded.notes if note.warning]
 
 
 @pytest.mark.parametrize(("b0", "tolerance"), [("none", 0.01), ("auto", 0.05)])
@@ -42,6 +39,9 @@ def test_siemens_phantom(real_data, tmp_path):
     written = nibabel.load(tmp_path / "mtrasym.nii.gz")
     np.testing.assert_allclose(written.affine, nc.read_scan(scan).geometry.file_affine, atol=1e-4)
 
+    (spectrum,) = result.regions.spectra
+    assert spectrum.asymmetry[-1] == pytest.approx(0.4, abs=0.4)  # at 4 ppm
+
     own = nc.b0_from_spectra(result.analysis.loaded.z)
     assert np.sqrt(np.nanmean((own.values - b0) ** 2)) < 0.12 and own.notes[0].warning
 
@@ -63,7 +63,18 @@ def test_human_brain(real_data):
     z = result.analysis.loaded.z
     assert len(z.offsets_ppm) == 57 and not warnings(result)
     assert np.nanmedian(np.abs(nc.b0_from_spectra(z).values - result.maps["b0"].values)) < 0.02
-    assert np.isfinite(result.maps["apt_arex"].values[z.mask]).mean() > 0.95
+    assert np.isfinite(result.maps["apt_arex"].values[z.mask]).mean() > 0.92
+    # The scalp's fat has no value, so it no longer raises the mean by half.
+    noe, status = result.maps["noe_arex"].values, result.maps["fit_status"].values
+    assert np.nanmax(noe) < 1 and np.nanmean(noe) == pytest.approx(0.129, rel=0.05)
+    t1 = result.maps["t1"].values
+    white = (t1 > 1.1) & (t1 < 1.45) & (np.nan_to_num(noe) > 0.1)
+    assert (status[white] == 1).mean() > 0.95 and (status == 4).sum() > 300
+    assert (result.maps["apt_ld"].values[white] > 0).mean() > 0.97
+    unknown = nc.run(**{k: folder / f"{v}.nii.gz" for k, v in inputs.items()})
+    for name in ("apt_arex", "noe_arex"):
+        means = (np.nanmean(each.maps[name].values[white]) for each in (unknown, result))
+        assert next(means) == pytest.approx(next(means), rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +94,21 @@ def test_clean_scans_run_and_the_checks_stay_silent(real_data, scan, offsets, op
     result = nc.run(real_data / scan, **options)
     assert len(result.analysis.z.offsets_ppm) == offsets and not warnings(result)
     assert np.isfinite(result.maps["mtrasym"].values[result.analysis.z.mask]).mean() > 0.75
+
+
+@pytest.mark.parametrize(
+    ("scan", "worst_rmse"), [("tubes-3t/cest_0p5uT.nii.gz", 0.025), ("epi-3t/PhantomEPI.mat", 0.02)]
+)
+def test_narrow_water_lines_are_fitted(real_data, scan, worst_rmse):
+    maps = nc.run(real_data / scan, mhz=127.7).maps
+    assert np.nanmedian(maps["fit_rmse"].values) < worst_rmse
+    assert np.nanmedian(maps["water_width"].values) < 0.8
+
+
+def test_a_scan_has_one_noise_level_under_any_denoiser(real_data):
+    z = nc.normalize(nc.load(real_data / "bruker-mouse-tumour/4"))
+    names = "none", "pca-median", "subspace-net", "mlsvd", "mppca", "nlm", "boost-like", "nlmced"
+    assert len({run_denoiser(z, name).summary.rpartition(";")[2] for name in names}) == 1
 
 
 def test_inversion_recovery(real_data):

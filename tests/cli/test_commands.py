@@ -55,7 +55,7 @@ def test_info_and_convert_need_no_offsets_but_keep_them(scan, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--offsets", "-4:0.25:4"], "scan.nii has 34 frames, but there are 33"),
+        (["--offsets", "-4:0.25:4"], "scan.nii” has 34 frames, but there are 33"),
         (["--offsets", "-800:50:850"], "frequency"),
         (["--offsets", "-300, -4:0.25:4", "--model", "six-pool"], "cannot determine"),
         (["--offsets", "-300, -4:0.25:4", "--denoise", "magic"], "pca-median"),

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from synthetic import OFFSETS, line, spectrum, z_series
 
 import napari_cest as nc
-from napari_cest.correct.b0 import b0_from_values
+from napari_cest.correct.b0_evidence import b0_from_values
 from napari_cest.correct.b1 import relative_b1_from_values
 
 
@@ -48,7 +48,7 @@ def test_without_offsets_near_water_only_a_measured_map_corrects():
     corrected = nc.correct_b0(z, b0_from_values(np.full((1, 4, 5), 40.0), z, unit="hz"))
     true_percent = 100 * (spectrum(-3.5) - spectrum(3.5))
     assert nc.mtr_asymmetry(corrected).values == pytest.approx(true_percent, abs=0.7)
-    with pytest.raises(nc.CestError, match="in Hz, say so"):
+    with pytest.raises(nc.CestError, match="give its unit"):
         b0_from_values(np.full((1, 4, 5), 40.0), z)
 
 

@@ -13,7 +13,7 @@ from scipy import stats
 
 from napari_cest.gui.study.dock import StudyDock
 from napari_cest.gui.study.state import study_of
-from napari_cest.io.resample import read_labels, read_mask
+from napari_cest.io.door import Door, read_labels
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.study.project import read_project, save_project
 from napari_cest.pipeline.study.table import study_from_table
@@ -137,7 +137,7 @@ def test_a_scan_is_saved_whole_and_added_to_a_study(user, table, tmp_path, pick_
     (row,) = study.state.study.rows
     assert (row.subject, study.state.study.recipe.asym_ppm) == ("S01", "3")
     np.testing.assert_array_equal(
-        read_mask(row.settings["mask"], before.z.geometry)[0], before.z.inside
+        Door(before.z.geometry).mask(row.settings["mask"])[0], before.z.inside
     )
 
     moved = shutil.move(table.parent, tmp_path / "moved")

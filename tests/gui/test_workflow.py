@@ -156,7 +156,8 @@ def test_a_reversed_list_is_flipped_in_one_click_and_never_unasked(opened):
     right = opened.session.analysis.maps["mtrasym"].values
     opened.choose(opened.control("Correct", "b0"), "self")
     opened.type("Data", "offsets", "; ".join(map(str, -opened.session.loaded.raw.offsets_ppm)))
-    assert np.nanmedian(opened.session.analysis.maps["mtrasym"].values) > 0
+    opened.click("Use the given offsets")
+    assert opened.session.analysis is None and not opened.session.recipe.flip_sign
     opened.click("Flip the sign")
     flipped = opened.session.analysis.maps["mtrasym"].values
     assert np.nanmedian(flipped) == pytest.approx(np.nanmedian(right), abs=0.3)
@@ -174,7 +175,7 @@ def test_the_offset_table_leaves_a_frame_out_and_saves_the_protocol(opened, pick
     assert opened.session.recipe.skip_frames == "21" and opened.session.recipe.offsets is None
     assert opened.step("Data").summary.text().startswith("88 offsets")
     opened.open(tmp_path / "protocol.json")
-    assert "Offsets are from protocol.json" in opened.step("Data").notes.text()
+    assert "Offsets are from “protocol.json”" in opened.step("Data").notes.text()
 
 
 def test_pools_are_edited_saved_and_refused_when_wrong(opened, pick_file, tmp_path):
@@ -262,7 +263,7 @@ def test_matlab_variables_are_chosen_where_the_file_is_ambiguous(user, tmp_path)
 def test_inferred_offsets_are_shown_for_confirmation(user, simulated, monkeypatch):
     listed = nc.load(simulated / "cest.nii.gz").offsets_ppm
     inferred = OffsetList(listed, "ppm", "the sampling type", inferred=True)
-    monkeypatch.setattr("napari_cest.io.load.offsets_beside", lambda *args: inferred)
+    monkeypatch.setattr("napari_cest.io.load.own_statements", lambda *args: ([], [inferred]))
     user.open(simulated / "cest.nii.gz")
     assert user.step("Data").summary.text().startswith("⚠")
     user.click("Review and confirm the offsets…")

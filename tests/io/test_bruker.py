@@ -3,11 +3,11 @@ import shutil
 import numpy as np
 import pytest
 from scanner_files import write_bruker
+from synthetic import placed
 
 from napari_cest.data.errors import CestError
 from napari_cest.io.bruker import describe_bruker, read_bruker
 from napari_cest.io.load import load
-from napari_cest.io.resample import read_map
 
 
 def counting(*shape):
@@ -29,9 +29,7 @@ def test_raw_scan_equals_its_dicom_export(real_data):
 
 def test_anatomy_lies_under_the_cest_scan(real_data):
     cest = read_bruker(real_data / "bruker-mouse-tumour/4")
-    anatomy = np.nan_to_num(
-        read_map(real_data / "bruker-mouse-tumour/3", cest.geometry).frames[0, 0]
-    )
+    anatomy = np.nan_to_num(placed(real_data / "bruker-mouse-tumour/3", cest.geometry)[0])
 
     def overlap(image):
         return np.corrcoef(np.sqrt(image).ravel(), np.sqrt(cest.frames[0, 0]).ravel())[0, 1]

@@ -9,6 +9,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import OffsetList, Scan
 from napari_cest.io.load import MissingOffsets, load, series_from_scan
+from napari_cest.io.offsets.checks import given_protocol
 
 AFFINE = np.array([[0, -0.5, 0, 10], [0.4, 0, 0, 20], [0, 0, 2, 30], [0, 0, 0, 1]])
 
@@ -25,7 +26,10 @@ def join(tmp_path):
     def joined(count, header=None, protocol=None, **options):
         frames = np.arange(count, dtype=np.float32).reshape(-1, 1, 1, 1)
         scan = Scan(frames, Geometry.unoriented((1, 1, 1)), protocol or Protocol(), header)
-        return series_from_scan(scan, tmp_path / "scan.nii", **options)
+        given = {"mhz": options.pop("mhz", None), "tsat_s": options.pop("tsat", None)}
+        given = given_protocol("Settings", b1_ut=options.pop("b1", None), **given)
+        (tmp_path / "scan.nii").touch()
+        return series_from_scan(scan, tmp_path / "scan.nii", given, **options)
 
     return joined
 
@@ -81,10 +85,10 @@ def test_no_list_is_told_from_a_wrong_list(join, tmp_path):
     assert not isinstance(refusal.value, MissingOffsets)
 
 
-def test_an_unlikely_unit_is_obeyed_with_a_warning(join):
-    series = join(3, offsets="896, 448, 0", unit="ppm")
-    assert series.offsets_ppm[0] == 896
-    assert said(series, "look like Hz", warning=True)
+def test_an_unlikely_unit_is_obeyed_only_when_overridden(join):
+    with pytest.raises(CestError, match="look like Hz"):
+        join(3, offsets="896, 448, 0", unit="ppm")
+    assert join(3, offsets="896, 448, 0", unit="ppm", override="unit").offsets_ppm[0] == 896
 
 
 def test_given_beats_header_beats_beside(join, tmp_path):
@@ -92,7 +96,8 @@ def test_given_beats_header_beats_beside(join, tmp_path):
     header = OffsetList(np.array([3.0, 4.0]), "ppm", "a header")
     assert join(2).offsets_ppm.tolist() == [1, 2]
     assert join(2, header).offsets_ppm.tolist() == [3, 4]
-    assert join(2, header, offsets=[5, 6]).offsets_ppm.tolist() == [5, 6]
+    assert join(2, offsets=[5, 6]).offsets_ppm.tolist() == [5, 6]
+    assert join(2, header, offsets=[5, 6], override="offsets").offsets_ppm.tolist() == [5, 6]
 
 
 def test_header_lists_are_completed_openly(join):
@@ -109,10 +114,10 @@ def test_header_lists_are_completed_openly(join):
 def test_the_scanner_frequency_beats_the_list_and_the_user(join, tmp_path):
     content = {"offsets_hz": [431, -431], "mhz": 127.7, "b1_ut": 2, "tsat_s": 1}
     (tmp_path / "scan.json").write_text(json.dumps(content))
-    series = join(2, protocol=Protocol(123.26, b1_ut=1.5), mhz=128, b1=1.0)
+    series = join(2, protocol=Protocol(123.26, b1_ut=1.5), mhz=128, b1=1.0, override="b1")
     assert series.protocol == Protocol(123.26, 1.0, 1.0)
     assert series.offsets_ppm[0] == pytest.approx(431 / 123.26)
-    assert said(series, "not the 128 MHz given", warning=True)
+    assert said(series, "not the 128 MHz given")
 
 
 @pytest.mark.parametrize("offsets", ["0, 0, 1, 2, 3, 9", "1, 2, 3"])

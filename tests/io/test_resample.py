@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from synthetic import placed
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
+from napari_cest.io.door import Door, read_labels
 from napari_cest.io.nifti_export import write_nifti
-from napari_cest.io.resample import read_labels, read_map, read_mask, resample
+from napari_cest.io.resample import resample
 from napari_cest.io.scans import read_scan
 
 
@@ -85,9 +87,7 @@ def test_unoriented_files_match_by_their_own_axes(tmp_path):
     target = Geometry((4, 4, 4), np.diag([3.0, 1, 1, 1]), file_axes=(0, 2, 1))
     values = np.arange(64.0).reshape(4, 4, 4)
     nibabel.Nifti1Image(target.to_file(values), None).to_filename(tmp_path / "t1.nii")
-    scan = read_map(tmp_path / "t1.nii", target)
-    np.testing.assert_array_equal(scan.frames[0], values)
-    assert scan.geometry is target and scan.notes[0].warning
+    np.testing.assert_array_equal(placed(tmp_path / "t1.nii", target), values)
 
 
 def test_labels_are_rounded_and_placed(tmp_path):
@@ -101,24 +101,22 @@ def test_labels_are_rounded_and_placed(tmp_path):
 @pytest.mark.parametrize("value", [0.4, -1, 256, np.inf])
 def test_values_that_are_no_labels_are_refused(tmp_path, value):
     write_nifti(tmp_path / "rois.nii", np.array([[[1.0, value]]]), grid((1, 1, 2)))
-    with pytest.raises(CestError, match=r"rois\.nii holds"):
+    with pytest.raises(CestError, match=r"rois\.nii” holds"):
         read_labels(tmp_path / "rois.nii", grid((1, 1, 2)))
 
 
 def test_masks(tmp_path):
     path, geometry = tmp_path / "mask.nii", grid((1, 1, 3))
     write_nifti(path, np.array([[[[0, 0, 0]]], [[[0, 65535, 1]]]]), geometry)
-    mask, notes = read_mask(path, geometry)
+    mask, notes = Door(geometry).mask(path)
     assert mask.tolist() == [[[False, True, True]]] and "merged" in notes[0].text
     write_nifti(path, np.zeros(geometry.shape), geometry)
     with pytest.raises(CestError, match="marks no voxel"):
-        read_mask(path, geometry)
+        Door(geometry).mask(path)
 
 
 def test_real_anatomy_lies_under_its_cest_scan(real_data):
     cest = read_scan(real_data / "bruker-mouse-tumour/4/pdata/1/dicom")
-    anatomy = read_map(real_data / "bruker-mouse-tumour/3/pdata/1/dicom", cest.geometry).frames[
-        0, 0
-    ]
+    anatomy = placed(real_data / "bruker-mouse-tumour/3/pdata/1/dicom", cest.geometry)[0]
     turns = (anatomy, anatomy[::-1], anatomy[:, ::-1], anatomy.T)
     assert np.argmax([np.corrcoef(t.ravel(), cest.frames[2].ravel())[0, 1] for t in turns]) == 0

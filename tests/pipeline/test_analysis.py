@@ -80,14 +80,15 @@ def test_one_series_may_hold_dummies_wassr_and_cest(tmp_path):
     assert result.maps["mtrasym"].values == pytest.approx(TRUE_ASYMMETRY, abs=0.05)
 
 
-def test_a_b0_map_in_hz_works_and_one_of_the_wrong_sign_is_pointed_out(shifted, tmp_path):
+def test_a_b0_map_in_hz_works_and_one_of_the_wrong_sign_is_negated(shifted, tmp_path):
     options = {"offsets": LISTED, "mhz": 200, "model": "none"}
     right = nc.run(shifted, b0_map=save(tmp_path / "b0_hz.nii", np.full((8, 6, 1), 40)), **options)
     assert right.maps["mtrasym"].values == pytest.approx(TRUE_ASYMMETRY, abs=0.05)
     assert said(right, warnings=True) == ""
     wrong = nc.run(shifted, b0_map=save(tmp_path / "b0.nii", np.full((8, 6, 1), -0.2)), **options)
-    assert "Check the sign" in said(wrong, warnings=True)
-    assert "without B0 correction" in said(nc.run(shifted, b0="none", **options), warnings=True)
+    assert wrong.maps["mtrasym"].values == pytest.approx(TRUE_ASYMMETRY, abs=0.05)
+    assert "was negated" in said(wrong)
+    assert "distorts MTRasym" in said(nc.run(shifted, b0="none", **options), warnings=True)
 
 
 def test_voxels_shifted_out_of_range_are_counted_as_failed(tmp_path):
@@ -138,10 +139,10 @@ def test_b1_correction_and_a_t1_series_run_from_files(tmp_path):
         (lambda x: np.where(x == 300, x, np.roll(x, 20).clip(max=11)), "in order"),
     ],
 )
-def test_mistaken_offsets_are_pointed_out(simulated, change, words):
-    offsets = change(np.r_[LISTED, 300])
-    result = nc.run(simulated / "cest.nii.gz", offsets=offsets, unit="ppm", b0="none", model="none")
-    assert words in said(result, warnings=True)
+def test_mistaken_offsets_are_refused_even_without_a_list_to_contradict(simulated, change, words):
+    given = {"offsets": change(np.r_[LISTED, 300]), "unit": "ppm", "override": "offsets"}
+    with pytest.raises(nc.CestError, match=words):
+        nc.run(simulated / "cest.nii.gz", **given, b0="none", model="none")
 
 
 def test_corrupt_frames_drift_and_low_snr_are_pointed_out(simulated, tmp_path):

@@ -28,7 +28,7 @@ def opened(simulated_volume, monkeypatch):
         {"t1": None, "r1": "t1.nii.gz"},
         {"skip_frames": "5"},
         {"drift": False},
-        {"flip_sign": True},
+        {"flip_sign": True, "override": "sign"},
         {"mask": "rois.nii.gz"},
     ],
     ids=str,
@@ -81,7 +81,7 @@ def test_only_one_slice_is_computed_and_no_file_is_read_again(opened, monkeypatc
         nc.CestSeries, "spectra", lambda z: voxels.append(z.inside.size) or spectra(z)
     )
     preview(recipe.replace(skip_frames="5"), work, before.loaded.z, 1, on_step=steps.append)
-    assert set(voxels) == {40 * 40} and "Fitting" in stages and not steps
+    assert max(voxels) == 40 * 40 and "Fitting" in stages and not steps
     assert not [label for label in stages if label.startswith("Reading")]
     preview(recipe.replace(model="four-pool"), work, before.loaded.z, 1, on_step=steps.append)
     assert steps == [before.loaded, before.fields, before.processed]

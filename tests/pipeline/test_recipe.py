@@ -37,14 +37,15 @@ def test_format_1_opens_whole(tmp_path):
     assert recipe.denoise_options == {"patch": 3}
 
 
-def test_a_recipe_survives_a_move_of_its_folder(tmp_path):
+def test_a_recipe_with_paths_survives_a_move_of_its_folder(tmp_path):
     folder = tmp_path / "étude 1"
     (folder / "out").mkdir(parents=True)
     files = {"cest": "a#b.nii", "offsets": "list.txt", "t1": "t1.nii"}
     for name in files.values():
         (folder / name).touch()
     recipe = nc.Recipe(**{k: folder / v for k, v in files.items()}, model=PRESETS["five-pool"])
-    (folder / "out/recipe.toml").write_text(recipe_toml(recipe, folder / "out"), encoding="utf-8")
+    text = recipe_toml(recipe, folder / "out", keep_paths=True)
+    (folder / "out/recipe.toml").write_text(text, encoding="utf-8")
     moved = shutil.move(folder, tmp_path / "moved")
     again = nc.read_recipe(moved / "out/recipe.toml")
     assert all((moved / name).samefile(getattr(again, key)) for key, name in files.items())

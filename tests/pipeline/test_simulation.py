@@ -112,7 +112,7 @@ def test_a_file_is_no_folder(tmp_path):
         ({"phantom": "head", "pulse_shape": "continuous", "duty_cycle": 0.5}, "Continuous"),
         ({"phantom": "head", "pulse_count": 1, "duty_cycle": 0.5}, "no pause"),
         ({"offsets": "-300, -4:1:4"}, "S0 frame"),
-        ({"offsets": "-4:1:4 Hz"}, "Check the unit"),
+        ({"offsets": "-4:1:4 Hz"}, "Correct the unit"),
         ({"offsets": "missing.txt"}, "does not exist"),
         ({"size": 1024, "slices": 512}, "at most"),
     ],

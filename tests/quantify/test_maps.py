@@ -3,7 +3,8 @@ import pytest
 from synthetic import OFFSETS, POOLS, line, spectrum, z_series
 
 import napari_cest as nc
-from napari_cest.quantify.pools import PRESETS, choose_model, pool_model
+from napari_cest.quantify.choice import candidate_models
+from napari_cest.quantify.pools import PRESETS, pool_model
 from napari_cest.simulate.bloch_mcconnell import z_spectra
 from napari_cest.simulate.tissues import rat_brain
 
@@ -99,13 +100,12 @@ def test_an_undetermined_model_is_refused_with_the_reason(offsets, reason):
         nc.fit_lorentzian(z_series(offsets, spectrum(offsets)))
 
 
-def test_the_default_model_follows_field_and_sampling():
+def test_the_first_model_tried_follows_field_and_sampling():
     coarse = np.linspace(-6, 6, 25)
     cases = [(OFFSETS, 4.7), (OFFSETS, 3.0), (OFFSETS, None), (coarse, 7.0)]
-    names = [choose_model(*case)[0].name for case in cases]
+    names = [candidate_models(*case)[0].name for case in cases]
     assert names == ["six-pool", "four-pool", "four-pool", "five-pool"]
-    assert choose_model(np.array([-3.5, 0, 3.5]), 3.0)[0] is None
-    assert choose_model(OFFSETS, 7.0, b1_ut=3.5)[0] is None
+    assert not candidate_models(np.array([-3.5, 0, 3.5]), 3.0)
 
 
 @pytest.mark.parametrize("name", PRESETS)

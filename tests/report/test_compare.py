@@ -138,7 +138,7 @@ def test_mistakes_are_refused_before_the_scan_is_read(options, message):
 def test_a_reference_scan_is_normalised_and_must_have_the_offsets(cest):
     result = compare(cest, methods="none", truth=cest, **QUICK)
     assert result.scores[0]["true_mse"] == 0
-    with pytest.raises(CestError, match=r"wassr.nii.gz lacks \d+ of the scan's offsets"):
+    with pytest.raises(CestError, match=r"wassr.nii.gz” lacks \d+ of the scan's offsets"):
         compare(cest, methods="none", truth=cest.with_name("wassr.nii.gz"), **QUICK)
 
 

@@ -60,7 +60,7 @@ def test_everything_is_written_on_the_inputs_grid(tmp_path):
         assert (out / f"figures/maps.{suffix}").read_bytes().startswith(start)
     report = (out / "report.html").read_text(encoding="utf-8")
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', report))
-    assert "a&amp;amp;b.nii" in report and "Doe Jane" not in report and "this scan only" in report
+    assert "b.nii" not in report and "Doe Jane" not in report and "this scan only" in report
 
 
 def test_a_new_export_leaves_no_stale_map_and_spares_other_files(run, tmp_path):
@@ -90,7 +90,7 @@ def test_edited_regions_and_inputs_are_not_replaced(run, tmp_path):
     before = contents(tmp_path / "out")
     with pytest.raises(nc.CestError, match=r"rois\.nii\.gz.*overwrite"):
         run(model="none")
-    with pytest.raises(nc.CestError, match=r"replace the input rois\.nii\.gz"):
+    with pytest.raises(nc.CestError, match=r"replace the input “rois\.nii\.gz"):
         run(model="none", rois=drawn, overwrite=True)
     assert contents(tmp_path / "out") == before
     run(model="none", overwrite=True)

@@ -102,7 +102,7 @@ def test_a_region_outside_the_mask_has_no_statistics_and_no_test(run):
 
 
 def test_empty_regions_are_pointed_out(run):
-    assert "rois.nii marks no region" in warnings(run(rois=np.zeros(SHAPE)))
+    assert "“rois.nii” marks no region" in warnings(run(rois=np.zeros(SHAPE)))
 
 
 @pytest.mark.parametrize("option", ["t1", "r1", "b1_map", "mask", "s0"])
@@ -119,13 +119,14 @@ def test_wild_t1_values_never_reach_arex(run, option):
     assert np.isnan(arex).sum() == 4 and np.nanmax(arex) < 0.1
 
 
-def test_a_t1_series_without_recovery_is_refused_or_doubted(run):
+def test_a_t1_series_without_recovery_is_refused(run):
     series = {"t1_method": "saturation", "t1_times": "0.1 0.5 1 2 5"}
     for value in (np.nan, 0, 500):
         with pytest.raises(nc.CestError, match="No voxel in the mask gives a T1"):
             run(t1=np.full((*SHAPE, 5), value), **series)
     noise = np.random.default_rng(0).random((*SHAPE, 5))
-    assert "T1 fit misses" in warnings(run(t1=noise, **series))
+    with pytest.raises(nc.CestError, match="T1 fit misses"):
+        run(t1=noise, **series)
 
 
 def test_motion_correction_survives_a_spike_and_any_scale(tmp_path):
@@ -134,9 +135,9 @@ def test_motion_correction_survives_a_spike_and_any_scale(tmp_path):
         np.testing.assert_array_equal(nc.correct_motion(series).series.values, series.values)
 
 
-def test_a_wrong_intercept_is_pointed_out(run):
-    assert "cannot be negative" in warnings(run(SOUND - 100))
-    assert "cannot be negative" not in warnings(run())
+def test_a_wrong_intercept_is_refused(run):
+    with pytest.raises(nc.CestError, match="cannot be negative"):
+        run(SOUND - 100)
 
 
 def test_a_blank_s0_is_named(run):

@@ -88,14 +88,16 @@ def test_results_are_written_and_their_recipe_repeats_them(folder):
     out, options = folder / "résultats 1", {"figures": [], "formats": ["mat", "dicom"]}
     nc.run(matlab(folder / "à scan"), offsets=PPM, rois=rois, out=out, **options)
     assert (out / "maps.mat").is_file() and (out / "dicom/mtrasym.dcm").is_file()
-    assert "à scan" in (out / "report.html").read_text(encoding="utf-8")
+    assert "à scan" not in (out / "report.html").read_text(encoding="utf-8")
     moved = folder.rename(folder.with_name("déplacé ici")) / out.name
     again = nc.run(recipe=moved / "recipe.toml").maps["mtrasym"].values
     np.testing.assert_allclose([again.T, read(moved / "mtrasym.nii.gz")], 10, rtol=1e-5)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have only Unicode names")
-def test_a_name_in_an_old_encoding_is_refused_on_export(tmp_path):
+def test_a_name_in_an_old_encoding_is_refused_only_where_it_would_be_written(tmp_path):
     scan = nifti(tmp_path / os.fsdecode(b"M\xfcller"))
     with pytest.raises(nc.CestError, match=r"not UTF-8\. Rename it"):
-        nc.run(scan, offsets=PPM, out=tmp_path / "out", figures=[])
+        nc.run(scan, offsets=PPM, out=tmp_path / "out", figures=[], keep_paths=True)
+    nc.run(scan, offsets=PPM, out=tmp_path / "out", figures=[])
+    assert nc.read_recipe(tmp_path / "out/recipe.toml").cest == str(scan)

@@ -63,8 +63,3 @@ def _flag(name: str, options: type[Options], group: Group) -> inspect.Parameter:
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
-
-
-def listed(text: str) -> list[str]:
-    """The names in a flag like ``png,svg``; ``none`` is the empty list."""
-    return [name for name in text.lower().replace(",", " ").split() if name != "none"]

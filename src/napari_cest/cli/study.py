@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_cest.cli.console import print_notes, progress_bar
-from napari_cest.cli.flags import RECIPE_GROUPS, Switch, listed, with_flags
+from napari_cest.cli.flags import RECIPE_GROUPS, Switch, with_flags
 from napari_cest.data.errors import CestError
 from napari_cest.pipeline.study.options import StudyOptions
 
@@ -73,9 +73,9 @@ def study(
             recipe=recipe,
             workers=workers,
             scheduler=scheduler,
-            figures=listed(figures),
+            figures=figures,
             scan_figures=scan_figures,
-            formats=listed(formats),
+            formats=formats,
             overwrite=overwrite,
             keep_paths=keep_paths,
             progress=progress,

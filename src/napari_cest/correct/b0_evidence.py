@@ -25,7 +25,7 @@ _SMOOTHING_VOXELS = 1.5
 _DIP_BIAS_PPM = 0.06  # pools near water move its dip by up to this
 _LARGEST_ERROR_PPM = 0.1
 _LARGEST_TYPICAL_PPM = 2.0
-_LARGEST_PPM = 20.0  # beyond it, a fill value
+_LARGEST_PPM, _FILL_VALUE = 20.0, 1e6  # beyond either, a voxel only marks a gap
 _FLAT_PPM = 0.03
 _ASK_SOURCE = "Give a WASSR or WASABI scan, or a B0 map (b0_map)"
 _SELF = Answer("Take B0 from the spectra", {"b0": "self"})
@@ -127,7 +127,8 @@ def b0_from_values(
     ``blank`` marks the voxels that are NaN in ``values`` because the file had patches of zeros
     there. They are 0 if the spectra confirm that.
     """
-    values = np.where(series.inside & np.isfinite(values), values, np.nan)
+    values = np.where(series.inside & np.isfinite(values), values, np.nan).astype(float)
+    values[np.abs(values) > _FILL_VALUE] = np.nan
     shifts, mhz = observed_shifts(series), series.protocol.mhz
     zeros = np.zeros_like(series.inside) if blank is None else blank & series.inside
     if np.isnan(values).all() and not zeros.any():
@@ -153,8 +154,10 @@ def b0_from_values(
             *_units_but(taken),
         )
     shift_ppm[np.abs(shift_ppm) > _LARGEST_PPM] = np.nan
-    seen_in_zeros, _ = shifts.beside(np.where(zeros, 0, np.nan))
-    if seen_in_zeros.size and np.percentile(np.abs(seen_in_zeros), 90) < _DIP_BIAS_PPM / 2:
+    in_zeros, _ = shifts.beside(np.where(zeros, 0, np.nan))
+    if in_zeros.size and not shifts.dip:  # the flanks can only show that the shift is even
+        in_zeros = in_zeros - np.median(in_zeros)
+    if in_zeros.size and np.percentile(np.abs(in_zeros), 90) < _FLAT_PPM:
         shift_ppm[zeros] = 0
     why = ", in which it fits the spectra" if shown == taken and not unit else ""
     return b0_map(shift_ppm, "the given map", Note(f"Read the B0 map as {_LABELS[taken]}{why}."))

@@ -13,6 +13,7 @@ _ISOLATED = 0.4  # a far offset is S0 only if the next nearer one is below this 
 _LOWEST_FAR_Z = 0.85  # beyond REFERENCE_PPM, even in white matter
 _HIGHEST_Z = 1.05
 _EVEN = 0.1  # the spread between voxels of Z far from water; a coil's shading is larger
+_DARK = 0.15
 _SAME_GAIN = 0.1
 _FEWEST_AIR_VOXELS = 100
 _SAMPLE_VOXELS = 4000
@@ -53,7 +54,7 @@ def is_normalized(series: CestSeries) -> bool:
         return False
     # Dividing evens out the coil's shading, and makes air as bright as tissue or blanks it.
     air = np.abs(farthest[~body])
-    has_dark_air = np.count_nonzero(air) > max(air.size / 2, _FEWEST_AIR_VOXELS)
+    has_dark_air = air.size > _FEWEST_AIR_VOXELS and 0 < np.median(air) < _DARK * level
     if has_dark_air and (high - low > 2 * _EVEN * level or level < 0.4):
         return False
     # Dividing all by the largest value leaves just that one at 1.
@@ -70,23 +71,24 @@ def check_gain(series: CestSeries, s0: np.ndarray, median_z: np.ndarray, gain: f
     known = np.isfinite(median_z)
     unsaturated, reach_ppm = median_z[known & (distance >= ALWAYS_S0_PPM)], distance[known].max()
     top = np.sort(median_z[known])[-2:][0]  # the second highest, as one frame may be corrupt
-    ratio = _noise_ratio(series, s0)
+    answers = []
     if unsaturated.size:
         ratio = 1 / float(np.median(unsaturated))
         if abs(ratio - 1) < _HIGHEST_Z - 1:
             return
         cause = f"S0 is {ratio:.3g} times as bright as the series' own unsaturated frames"
-    elif ratio is not None and abs(ratio - 1) > _SAME_GAIN:
-        cause = f"The noise in the air of S0 is {ratio:.3g} times that of the frames"
+        measured = float(f"{ratio * gain:.4g}")
+        answers = [Answer(f"Divide S0 by {measured:g}", {"s0_gain": measured})]
+    elif noise_ratio := _other_noise(series, s0):  # too rough a measure to correct by
+        cause = f"The noise in the air of S0 is about {noise_ratio:.2g} times that of the frames"
     elif not _lowest_z(reach_ppm, series.protocol.b1_ut) <= top <= _HIGHEST_Z:
-        ratio, cause = None, f"Divided by S0, the typical spectrum rises to {top:.3g}"
+        cause = f"Divided by S0, the typical spectrum reaches {top:.3g} far from water"
     else:
         return
-    measured = round(ratio * gain, 3) if ratio else None
     raise Doubt(
         f"{cause}, as if S0 had another receiver gain or scale. Give an S0 that was acquired "
         "like the frames (s0), or its gain over theirs (s0_gain).",
-        *([Answer(f"Divide S0 by {measured:g}", {"s0_gain": measured})] if measured else []),
+        *answers,
         check="s0",
         anyway="Use S0 as it is",
     )
@@ -99,8 +101,8 @@ def _lowest_z(offset_ppm: float, b1_ut: float | None) -> float:
     return 1 / (1 + 0.8 * max(b1_ut or _STRONGEST_UT, 1) ** 2 * np.sqrt(10 / offset_ppm))
 
 
-def _noise_ratio(series: CestSeries, s0: np.ndarray) -> float | None:
-    """The level of the air in S0 over that in the frames, which a receiver gain scales too."""
+def _other_noise(series: CestSeries, s0: np.ndarray) -> float | None:
+    """The level of the air in S0 over that in the frames, if they differ: a gain scales it too."""
     body = signal_mask(s0[:1])
     air = ~ndimage.binary_dilation(body, np.ones((1, 5, 5))) & np.isfinite(s0[0]) & (s0[0] != 0)
     if air.sum() < _FEWEST_AIR_VOXELS or not body.any():
@@ -117,4 +119,6 @@ def _noise_ratio(series: CestSeries, s0: np.ndarray) -> float | None:
     # Air holds noise, and ghosts that grow with the signal.
     ghosts, floor = np.polyfit((signal / signal.max()) ** 2, noise**2, 1)
     expected = floor + max(ghosts, 0) * (np.median(level(s0, body)) / signal.max()) ** 2
-    return float(np.median(level(s0, air)) / np.sqrt(expected)) if expected > 0 else None
+    ratio = float(np.median(level(s0, air)) / np.sqrt(expected)) if expected > 0 else 1.0
+    chance = 3.5 / np.sqrt(min(air.sum(), _SAMPLE_VOXELS))  # three standard errors of a median
+    return ratio if abs(ratio - 1) > max(_SAME_GAIN, chance) else None

@@ -7,7 +7,7 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
-from napari_cest.denoisers.components import principal_components
+from napari_cest.denoisers.components import estimate_noise_sd, principal_components
 from napari_cest.denoisers.noise_floor import is_magnitude_noise, remove_noise_floor
 from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone, measure_noise
 from napari_cest.denoisers.spectra import Estimate, Spectra
@@ -53,6 +53,7 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
     median_sd = float(np.median(sd))
     if median_sd < NOISELESS_SD:
         return left_alone(spectra, median_sd)
+    stated_sd = options.noise_sd or estimate_noise_sd(spectra, components)  # as every method does
     negative_count = int(np.count_nonzero(values < 0))
     kept = min(offset_count, max(COMPONENTS, components.signal_rank + _SPARE_COMPONENTS))
     denoise_in_place(
@@ -72,4 +73,4 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
     if options.remove_floor and is_magnitude_noise(negative_count, values, sd):
         remove_noise_floor(values, sd)
         detail += " and removed the noise floor"
-    return Estimate(values, median_sd, detail, components.eigenvalues, kept)
+    return Estimate(values, stated_sd, detail, components.eigenvalues, kept)

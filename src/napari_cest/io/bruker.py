@@ -78,7 +78,7 @@ def _read(folder: Path, chosen: Part | None = None) -> Scan:
         if part.title.lower() == "fit valid":
             values[frames[part.frames] == 0] = np.nan
     title = chosen.title or f"the one in {chosen.content.unit}"
-    notes.append(Note(f"Of the {len(parts)} maps in reconstruction {folder.name}, read: {title}."))
+    notes.append(Note(f"Of the {len(parts)} maps in the reconstruction, read: {title}."))
     unit = unit_named(chosen.content.unit)
     return Scan(values, geometry, bruker_protocol(scan_folder), unit=unit, notes=tuple(notes))
 

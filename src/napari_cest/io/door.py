@@ -123,7 +123,8 @@ class Door:
             raise self._ask(role, f"{name} fits the scan only when flipped or turned", "position")
 
     def _fits(self, role: str, name: str, frames: np.ndarray, geometry: Geometry) -> bool | None:
-        brightest = frames[np.nan_to_num(frames[:, :, ::4, ::4]).sum(axis=(1, 2, 3)).argmax()]
+        levels = np.nan_to_num(frames[:, :, ::4, ::4]).sum(axis=(1, 2, 3), dtype=float)
+        brightest = frames[levels.argmax()]
         is_labels = frames.dtype.kind == "u"
         image = resample(brightest, geometry, self.geometry, labels=is_labels, name=name)
         body = None if role in _WITHOUT_OUTLINE else self.body

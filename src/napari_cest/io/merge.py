@@ -52,17 +52,21 @@ class Statement:
 def merge_frequency(
     statements: Sequence[Statement], override: Collection[str]
 ) -> tuple[float | None, list[Note]]:
-    """The frequency in MHz. It is needed first, to turn a list in Hz into ppm."""
+    """The frequency in MHz. It is needed first, to turn a list in Hz into ppm.
+
+    The scanner measured its own, so one that is given only fills a gap.
+    """
     stating = [statement for statement in statements if statement.protocol.mhz]
     if not stating:
         return None, []
-    if "mhz" not in override:
+    given = next((each.protocol.mhz for each in stating if each.source == GIVEN), None)
+    if "mhz" not in override and any(each.measured for each in stating):
+        stating = [each for each in stating if each.source != GIVEN]
         stating.sort(key=lambda statement: not statement.measured)
     mhz, notes = _shared_value("mhz", stating, override)
-    given = next((each.protocol.mhz for each in stating if each.source == GIVEN), None)
     if given and not np.isclose(given, mhz, rtol=0.005):
         text = f"The scanner's own {mhz:.7g} MHz is used, not the {given:g} MHz given."
-        notes.append(Note(text, unused="frequency"))
+        notes.append(Note(text, warning=not _agree("mhz", given, mhz), unused="frequency"))
     return mhz, notes
 
 

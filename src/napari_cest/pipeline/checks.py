@@ -17,6 +17,7 @@ _LARGEST_DRIFT = 0.05
 _OUTLIER_Z = 0.03
 _OUTLIER_RATIO = 4
 _NO_PEAK_IS = 0.08, 0.2  # a frame so much brighter, or darker, than both neighbours is corrupt
+_FLAT_Z = 0.02
 _LOWEST_Z = -0.03
 _WATER_PPM = 1.2
 
@@ -84,6 +85,8 @@ def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> str | None:
     lowest = offsets[np.maximum(median[1:], median[:-1]).argmin()]
     lowest = min(lowest, offsets[median.argmin()], key=abs)
     dip = offsets[median < median.min() + depth / 2]
+    if depth < _FLAT_Z and np.abs(offsets).min() < 0.5:
+        return "The spectra have no water dip. Check that this is the CEST scan."
     if np.ptp(offsets) < 0.5 and depth > 0.1:
         cause = f"The offsets span only {np.ptp(offsets):.2g} ppm. Were ppm read as Hz?"
     elif len(dip) > 2 and np.ptp(dip) > 60:

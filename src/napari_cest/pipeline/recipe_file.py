@@ -38,16 +38,19 @@ def read_recipe(path: str | Path) -> Recipe:
     Returns
     -------
     Recipe
-        An input that the file names by checksum becomes its path, if this machine has used it.
+        An input that the file names by checksum becomes its path, if this machine has used
+        it or it lies near the file. Otherwise it must be given before the recipe can run.
     """
     path = Path(path)
     settings = read_versioned_toml(path, kind="recipe", version=FORMAT_VERSION)
     spelled = {name.lower().replace("-", "_"): value for name, value in settings.items()}
     recipe = Recipe.parse(spelled, source=f"“{path}”")
+    nearby = references.Surroundings(path.resolve().parent)
 
     def located(name: str, text: str) -> str:
         if is_reference(text):
-            return references.remembered(text, _role(name), path.parent) or text
+            known = references.remembered(text, _role(name), path.parent)
+            return known or nearby.find(text, _role(name)) or text
         joined = path.parent / os.path.expanduser(text)  # noqa: PTH111 - never raises
         return str(joined) if _role(name) or _names_a_file(joined) else text
 
@@ -130,20 +133,20 @@ def combine(
     if cest is not None and (earlier := results_recipe(cest)):
         notes.append(Note("This is a folder of results, so its analysis was opened again."))
         saved, cest = saved or earlier, combine(None, earlier, {})[0].cest if saved else None
-    nearby = [] if isinstance(saved, Recipe | None) else [Path(saved).resolve().parent.parent]
     recipe = saved if isinstance(saved, Recipe) else read_recipe(saved) if saved else Recipe()
-    if cest is not None:
-        nearby.insert(0, split_source(cest)[0].resolve().parent)
-        if recipe.cest and not _same_scan(str(cest), recipe.cest):
-            dropped = [name for name in recipe.own_to_scan() if name not in ("cest", *options)]
-            recipe = recipe.for_scan(cest)
-            if named := ", ".join(dropped):
-                text = f"The recipe was saved for another scan, so its {named} went unused."
-                notes.append(Note(text, warning=True, unused=f"recipe's {named}"))
-    recipe = recipe.replace(**options, cest=cest or recipe.cest)
+    if cest is None:
+        return recipe.replace(**options), tuple(notes)
+    if recipe.cest and not _same_scan(str(cest), recipe.cest):
+        dropped = [name for name in recipe.own_to_scan() if name not in ("cest", *options)]
+        recipe = recipe.for_scan(cest)
+        if named := ", ".join(dropped):
+            text = f"The recipe was saved for another scan, so its {named} went unused."
+            notes.append(Note(text, warning=True, unused=f"recipe's {named}"))
+    recipe = recipe.replace(**options, cest=cest)
+    nearby = references.Surroundings(split_source(cest)[0].resolve())
 
     def found(name: str, text: str) -> str:
-        return (is_reference(text) and references.search(text, _role(name), nearby)) or text
+        return (is_reference(text) and nearby.find(text, _role(name))) or text
 
     return _with_paths(recipe, found), tuple(notes)
 
@@ -152,7 +155,9 @@ def _same_scan(source: str, saved: str) -> bool:
     (path, selector), (saved_path, saved_selector) = split_source(source), split_source(saved)
     if is_reference(saved):
         return references.reference_to(source, "cest") == saved
-    return (path.resolve(), selector) == (saved_path.resolve(), saved_selector)
+    if (path.resolve(), selector) == (saved_path.resolve(), saved_selector):
+        return True
+    return references.are_copies(source, saved)
 
 
 def _relative(source: str, folder: Path) -> str:

@@ -4,8 +4,8 @@ The paths stay in the user's data folder. On another machine, inputs are looked 
 """
 
 import hashlib
+import math
 import os
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from napari_cest.io.scans import split_source
 
 _PREFIX = "sha256:"
 _UNREADABLE = f"{_PREFIX}unreadable:0"
-_MOST_FILES_SEARCHED = 20_000
+_MOST_FILES_SEARCHED = 10_000
 
 
 def is_reference(text: object) -> bool:
@@ -70,27 +70,41 @@ def remembered(reference: str, role: str | None, recipe_folder: Path) -> str | N
     return None
 
 
-def search(reference: str, role: str | None, folders: Iterable[Path]) -> str | None:
-    """The input, if it lies in or below one of ``folders``."""
-    size = reference.rpartition(":")[2]
-    for folder in dict.fromkeys(folders):
-        with suppress(CestError, OSError):  # too large a folder is no place to look
-            for source in _candidates(folder, size, is_image=role is not None):
-                if reference_to(source, role) == reference != _UNREADABLE:
+def are_copies(one: str, other: str) -> bool:
+    """Whether two sources hold the same scan."""
+    return reference_to(one, "cest") == reference_to(other, "cest") != _UNREADABLE
+
+
+class Surroundings:
+    """The two folders above a path, in which inputs are looked for. Each is listed once."""
+
+    def __init__(self, path: Path) -> None:
+        self._folders = path.parents[:2]
+        self._sizes: dict[tuple[Path, bool], dict[str, int]] = {}
+
+    def find(self, reference: str, role: str | None) -> str | None:
+        size = reference.rpartition(":")[2]
+        for folder in self._folders if reference != _UNREADABLE else ():
+            key = folder, role is not None
+            if key not in self._sizes:
+                self._sizes[key] = _sizes_in(*key)
+            for source, own_size in self._sizes[key].items():
+                if str(own_size) in (size, "0") and reference_to(source, role) == reference:
                     return source
-    return None
+        return None
 
 
-def _candidates(folder: Path, size: str, *, is_image: bool) -> Iterator[str]:
+def _sizes_in(folder: Path, of_images: bool) -> dict[str, int]:
+    """The voxels of each image, or 0 if its header does not say; or the bytes of each file."""
     from napari_cest.io.listing import list_scans
 
-    files = files_under(folder, limit=_MOST_FILES_SEARCHED)
-    if not is_image:
-        yield from (str(f) for f in files if f.is_file() and str(f.stat().st_size) == size)
-        return
-    for entry in list_scans(folder):
-        if not entry.shape or str(np.prod(entry.shape)) == size:
-            yield entry.source
+    try:
+        files = files_under(folder, limit=_MOST_FILES_SEARCHED)
+        if not of_images:
+            return {str(file): file.stat().st_size for file in files if file.is_file()}
+        return {scan.source: math.prod(scan.shape or [0]) for scan in list_scans(folder)}
+    except (CestError, OSError):  # too large a folder is no place to look
+        return {}
 
 
 def _memory(reference: str, recipe_folder: Path) -> Path:

@@ -13,7 +13,7 @@ from pydicom.uid import (
 )
 
 from napari_cest.data.errors import Cancelled, CestError
-from napari_cest.io.dicom import OWN_SCALE
+from napari_cest.data.scan import OWN_SCALE
 from napari_cest.io.scans import read_scan
 
 VALUES = stored_values()

@@ -180,4 +180,4 @@ def test_the_sequence_file_that_the_header_names_gives_the_offsets(real_data, tm
     sequence = (real_data / "siemens-phantom/wasabi.seq").read_bytes()
     (tmp_path / "20230131_WASABI_3T_001.seq").write_bytes(sequence)
     offsets = read_scan(tmp_path / "7").offsets
-    assert (offsets.source, offsets.inferred) == ("20230131_WASABI_3T_001.seq", False)
+    assert (offsets.source, offsets.inferred) == ("“20230131_WASABI_3T_001.seq”", False)

@@ -201,7 +201,7 @@ def test_other_columns_are_named_as_unread():
 
 @pytest.mark.parametrize(("text", "unit"), [("-900:100:900 ppm", None), ("-4:1:4", "hz")])
 def test_a_unit_that_the_values_contradict_needs_an_override(text, unit):
-    with pytest.raises(CestError, match=r"look like.*\(override\)") as refusal:
+    with pytest.raises(CestError, match=r"look like.*\(override: unit\)") as refusal:
         to_ppm(read_offsets(text), unit=unit, mhz=100)
     assert [answer.settings for answer in refusal.value.answers] == [{"override": "unit"}]
     ppm, _ = to_ppm(read_offsets(text), unit=unit, mhz=100, trusted=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from napari_cest.data.errors import CestError
-from napari_cest.io.resample import read_labels
+from napari_cest.io.door import read_labels
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.study.merging import merged

@@ -10,6 +10,7 @@ from scipy import stats
 from napari_cest.cli import main
 from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.data.series import Note
+from napari_cest.io.door import Door
 from napari_cest.pipeline.study.table import study_from_table
 from napari_cest.pipeline.study.tutorial import write_tutorial_study
 from napari_cest.report.study import scan
@@ -225,7 +226,7 @@ def test_exports_name_inputs_by_role_and_the_console_in_full(first_run, tmp_path
         return real(recipe, **options)
 
     monkeypatch.setattr(scan, "analyse", analyse)
-    monkeypatch.setattr(scan, "read_labels", lambda *_: (None, (Note("“SECRET” is odd.", True),)))
+    monkeypatch.setattr(Door, "labels", lambda *_: (None, (Note("“SECRET” is odd.", True),)))
     lab = Lab(shutil.copytree(first_run, tmp_path / "lab"))
     result = lab.run(out=tmp_path / "out")
     assert all("SECRET" in each.message for each in result.scans)

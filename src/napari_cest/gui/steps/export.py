@@ -102,9 +102,7 @@ class ExportStep(Step):
         if self.session.analysis is None or self.session.runner.busy:
             raise CestError("The maps are not up to date. Let the steps above finish first.")
         if self.workspace.drawing.is_unreadable:
-            raise CestError(
-                "The file of regions is not read. See to it under Regions, or clear it."
-            )
+            raise CestError("The region file is not read. See to it under Regions, or clear it.")
         analysis, rois = self.session.analysis, self.workspace.drawing.source
         return replace(
             analysis,

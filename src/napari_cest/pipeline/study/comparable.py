@@ -40,9 +40,9 @@ _TOLERANCE = 0.05  # a "3 T" scanner may have 2.89 T
 
 def require_clear_design(study: Study) -> None:
     """Refuse what the table alone shows, before any scan is analysed."""
-    words = (*_DECISIVE, _SAME_SCAN)
-    if unknown := [word for word in words(study.options.accept) if word not in words]:
-        raise CestError(f"Cannot accept {names(unknown)}. Choose from: {', '.join(words)}.")
+    known = (*_DECISIVE, _SAME_SCAN)
+    if unknown := [word for word in words(study.options.accept) if word not in known]:
+        raise CestError(f"Cannot accept {names(unknown)}. Choose from: {', '.join(known)}.")
     if sets := study.unexplained_repeats():
         titles = names(study.rows[indices[0]].title for indices in sets)
         raise CestError(
