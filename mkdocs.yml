@@ -18,6 +18,7 @@ nav:
       - The dock: dock.md
       - Commands and files: commands.md
       - Python: api.md
+      - Checks and questions: questions.md
       - Image formats: formats.md
       - Saturation offsets: offsets.md
       - Comparing denoisers: compare.md

@@ -21,12 +21,12 @@ class Drawing(QObject):
 
     If that file ``is_unreadable``, the labels are empty and ``notes`` say why.
     ``edited`` follows only what the user does, and gives the labels as they were before.
-    ``asked`` gives the question how a file is to be placed; it is read once that is answered.
+    ``asked`` announces a ``question`` on how to place a file, which is read once it is answered.
     """
 
     changed = Signal()
     edited = Signal(object)
-    asked = Signal(object)
+    asked = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -39,7 +39,8 @@ class Drawing(QObject):
         self.backups: Backups | None = None
         self._opened_with = ""  # the digest of the regions that the inputs give
         self._door: Door | None = None
-        self._after_answer: Callable[[], None] | None = None
+        self.question: CestError | None = None
+        self._after_answer: Callable[[], None] = self._read_again
         session.recipe_changed.connect(self._follow_answer)
         session.scan_closing.connect(self._forget)
         session.results_changed.connect(self._follow_scan)
@@ -89,7 +90,7 @@ class Drawing(QObject):
         self, labels: np.ndarray, source: str | None = None, notes: tuple[Note, ...] = ()
     ) -> None:
         assert self.backups is not None
-        before, self._after_answer = self.labels, None
+        before, self.question = self.labels, None
         if self.source:
             self.backups.keep_source(self.source, None if self.is_unreadable else before)
         self.backups.keep(labels, self._session.project)
@@ -98,7 +99,7 @@ class Drawing(QObject):
         self.changed.emit()
 
     def _forget(self) -> None:
-        self.labels = self.geometry = self.source = self.backups = self._after_answer = None
+        self.labels = self.geometry = self.source = self.backups = self.question = None
         self.notes, self.is_unreadable, self._opened_with = (), False, ""
         self.changed.emit()
 
@@ -134,13 +135,13 @@ class Drawing(QObject):
         return self._door.labels(source)
 
     def _ask(self, question: CestError, after_answer: Callable[[], None]) -> None:
-        self._after_answer = after_answer
-        self.asked.emit(question)
+        self.question, self._after_answer = question, after_answer
+        self.asked.emit()
 
     def _follow_answer(self) -> None:
-        if self._after_answer and self._door and self._door.match != self._session.recipe.match:
-            after_answer, self._after_answer = self._after_answer, None
-            after_answer()
+        if self.question and self._door and self._door.match != self._session.recipe.match:
+            self.question = None
+            self._after_answer()
 
     def _read_again(self) -> None:
         self.geometry, self.is_unreadable = None, False

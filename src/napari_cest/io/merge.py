@@ -91,8 +91,11 @@ def merge(
         notes += found
     sources = {"offsets_ppm": offsets_source}
     for name in (*FACTS, "time_s"):
-        if stating := [each.source for each in statements if each.states(name)]:
-            sources[name] = " and ".join(dict.fromkeys(stating))
+        stating = [each for each in statements if each.states(name)]
+        if stating and not (name in FACTS and FACTS[name].option in override):
+            stating.sort(key=lambda statement: not statement.measured)
+        if stating:
+            sources[name] = stating[0].source
     return Acquisition(offsets_ppm, **columns, protocol=Protocol(**shared), sources=sources), notes
 
 

@@ -58,7 +58,7 @@ class Fields:
             return "B0 not corrected"
         low, high = np.nanpercentile(self.b0.values, [2, 98])
         span = f"{low:+.2f} to {high:+.2f} ppm".replace("-", "−")
-        return f"{_SOURCE_NAMES[self.source]}, {span}"
+        return f"{'Given map' if self.source == 'map' else _SOURCE_NAMES[self.source]}, {span}"
 
 
 def fields_step(work: Work, loaded: Loaded, recipe: Recipe) -> Fields:

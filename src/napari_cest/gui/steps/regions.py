@@ -105,8 +105,12 @@ class RegionsStep(Step):
     def refresh(self) -> None:
         """The display announces new results too, once it knows which map it shows."""
 
-    def _ask(self, question: CestError) -> None:
-        self.refuse(question)
+    @property
+    def question(self) -> CestError | None:
+        return self.workspace.drawing.question
+
+    def _ask(self) -> None:
+        self._measure()
         self.reveal()
 
     def _follow_stroke(self) -> None:
@@ -143,7 +147,9 @@ class RegionsStep(Step):
             summary += f", {p_text(test.p)}"
         else:
             summary = ", ".join(row.roi for row in regions.stats) if is_drawn else "None drawn"
-        if drawing.is_unreadable:
+        if drawing.question:
+            summary = "✖ Needs your attention"
+        elif drawing.is_unreadable:
             summary = "The file cannot be read"
         if self.earlier_regions.offer or self.earlier_mask.offer:
             summary += "; a backup is offered"

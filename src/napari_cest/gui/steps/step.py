@@ -182,6 +182,11 @@ class Step(QWidget):
             self.report(self.waiting_text, ())
 
     @property
+    def question(self) -> CestError | None:
+        """What this step asks until it is answered, apart from a failed analysis."""
+        return None
+
+    @property
     def has_failed(self) -> bool:
         return bool(self.session.error) and self.index == len(self.session.results)
 
@@ -192,7 +197,7 @@ class Step(QWidget):
         return "Out of date" if self.session.out_of_date else ""
 
     def report(self, summary: str, notes: Iterable[Note]) -> None:
-        notes = list(dict.fromkeys(notes))
+        notes = [note for note in dict.fromkeys(notes) if note.text != str(self.question)]
         warnings = [note.text for note in notes if note.warning]
         summary = headline(summary, notes)
         self.summary.setText(f"⚠ {summary}" if warnings else summary)
@@ -209,7 +214,8 @@ class Step(QWidget):
 
     def _show_error(self) -> None:
         """The settings that it names are outlined, and unfolded."""
-        text, answers = str(self._refusal or ""), getattr(self._refusal, "answers", ())
+        refusal = self._refusal or self.question
+        text, answers = str(refusal or ""), getattr(refusal, "answers", ())
         if not text and self.has_failed:
             text, answers = str(self.session.error), self.session.answers
         say(self.error, text)
