@@ -38,4 +38,5 @@ class Answers(QWidget):
             # A long file name must not widen the dock.
             self.buttons[-1].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             self._column.addWidget(self.buttons[-1])
+            self.buttons[-1].show()
         self.setVisible(bool(answers))
