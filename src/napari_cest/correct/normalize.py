@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
+from napari_cest.correct.drift import divide_by_drifting_s0, first_frame_excess
+from napari_cest.correct.frame_roles import frame_roles
 from napari_cest.correct.mask import signal_mask, spectrum_mask
-from napari_cest.correct.reference import check_gain, far_frames, is_normalized, is_of_order_one
-from napari_cest.data.acquisition import CONDITIONS, Acquisition, choose_condition
+from napari_cest.correct.reference import check_gain, is_normalized, is_of_order_one
 from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.frames import name_frames, parse_frames
 from napari_cest.data.geometry import Geometry
@@ -16,7 +16,6 @@ from napari_cest.data.options import words
 from napari_cest.data.series import CestSeries, Note
 
 _UNSTEADY = 1.05
-_DRIFT_SMOOTHING_VOXELS = 4.0
 _SAME_OFFSET_DECIMALS = 4
 _SAMPLE_VOXELS = 2000
 
@@ -129,55 +128,6 @@ def _side_by_side(table: CestSeries, parts: list[Normalization]) -> Normalizatio
     return replace(parts[0], series=z, sample=sample, drift=drift)
 
 
-def _roles(
-    series: CestSeries, s0_frames: str | None, skipped: list[int], *, normalized: bool
-) -> tuple[list[int], list[int], list[int], list[Note]]:
-    """The S0 frames, the saturated ones by ascending offset, and those that are left out."""
-    count, offsets, acquisition = len(series.values), series.offsets_ppm, _acquisition(series)
-    notes = [Note(f"Left out {name_frames(skipped)}, as asked.")] if skipped else []
-    # At water, a frame of zeros may be true.
-    away = (frame for frame in range(count) if abs(offsets[frame]) > 1 and frame not in skipped)
-    blank = [frame for frame in away if not (series.values[frame] > 0).any()]
-    dropped = blank if len(blank) < count / 2 else []
-    if dropped:
-        notes.append(Note(f"Left out {name_frames(dropped)}: blank.", warning=True))
-        skipped = sorted(skipped + dropped)
-    if s0_frames is None:
-        unsaturated = np.flatnonzero(acquisition.unsaturated).tolist() if acquisition else []
-        has_reference = series.s0 is not None or normalized or bool(unsaturated)
-        references = sorted({*far_frames(offsets, surely=has_reference), *unsaturated})
-    else:
-        references = [] if s0_frames.strip().lower() == "none" else parse_frames(s0_frames, count)
-    if series.s0 is None and not normalized and references and {*references} <= {*dropped}:
-        raise CestError(
-            f"S0 is blank ({name_frames(references)}). Give the reference image (s0), or name "
-            "other S0 frames (s0_frames)."
-        )
-    references = [frame for frame in references if frame not in skipped]
-    data = [frame for frame in np.argsort(offsets).tolist() if frame not in {*references, *skipped}]
-    if acquisition:
-        is_chosen = acquisition.under(series.protocol)
-        data = [frame for frame in data if is_chosen[frame]]
-        for name in CONDITIONS:
-            if len(choices := acquisition.levels(name, data)) > 1:
-                raise choose_condition(name, choices)
-        if others := sorted(set(range(count)) - {*references, *skipped, *data}):
-            notes.append(Note(f"Left out {name_frames(others)}, of another saturation."))
-            skipped = sorted(skipped + others)
-    if len(data) < 2:
-        raise CestError(
-            "Fewer than two saturated frames are left. Check the offsets and S0 frames."
-        )
-    return references, data, skipped, notes
-
-
-def _acquisition(series: CestSeries) -> Acquisition | None:
-    """That of the series, unless a script has since given it other frames."""
-    acquisition = series.acquisition
-    fits = acquisition is not None and len(acquisition.offsets_ppm) == len(series.values)
-    return acquisition if fits else None
-
-
 @np.errstate(over="ignore")  # by an S0 near zero; such values become NaN
 def _of_image(
     series: CestSeries,
@@ -202,7 +152,7 @@ def _of_image(
     elif s0_gain:
         text = "A gain was given for a separate S0, but there is none."
         series = series.replace(Note(text, unused="S0 gain"))
-    references, data, skipped, notes = _roles(
+    references, data, skipped, notes = frame_roles(
         series, s0_frames, parse_frames(skip_frames, count), normalized=normalized
     )
     came_normalized = series.s0 is None and not references
@@ -228,7 +178,7 @@ def _of_image(
         s0 = s0_images[:, series.inside]
         paired = series.s0 is not None and len(s0) == count
         times = np.array(references if series.s0 is None else range(len(s0)))
-        if not paired and (excess := _first_frame_excess(s0, times)) > _UNSTEADY:
+        if not paired and (excess := first_frame_excess(s0, times)) > _UNSTEADY:
             text = f"The first S0 is {excess - 1:.0%} too bright, so not in steady state: left out."
             notes.append(Note(text))
             s0, times = s0[1:], times[1:]
@@ -240,7 +190,7 @@ def _of_image(
             at = at.replace("-", "−")
             reference = f"S0 at {at} ppm"
             notes.append(Note(f"Took {name_frames(references)} ({at} ppm) as S0."))
-            spread = _divide_by_drifting_s0(z, s0, times, series, follow=drift)
+            spread = divide_by_drifting_s0(z, s0, times, series, follow=drift)
         else:
             reference = "one S0 per frame" if paired else "separate S0"
             z /= s0 if paired else s0.mean(axis=0)
@@ -294,53 +244,6 @@ def _with_mask(
     if not mask.any():
         raise CestError("No voxel in the mask has signal. Check the scan, or give another mask.")
     return series.replace(mask=mask), notes
-
-
-def _first_frame_excess(s0: np.ndarray, times: np.ndarray) -> float:
-    """The first S0's brightness over what the later ones predict; 1 if they cannot say."""
-    levels = s0.mean(axis=1, dtype=float)
-    if len(s0) < 2 or times[0] > 0:
-        return 1.0
-    if times[1] <= 2:
-        return float(levels[0] / levels[1])
-    if np.ptp(times[1:]) < times[1]:
-        return 1.0
-    return float(levels[0] / np.polynomial.Polynomial.fit(times[1:], levels[1:], 1)(0))
-
-
-def _divide_by_drifting_s0(
-    z: np.ndarray, s0: np.ndarray, times: np.ndarray, series: CestSeries, *, follow: bool
-) -> float | None:
-    """Divide ``z`` in place by S0 at each frame's time, and return the drift.
-
-    The drift is smoothed in space. Taken voxel by voxel, the noise of single S0 frames would
-    tilt each spectrum, and so reach MTRasym in a form that no denoiser can remove.
-    """
-    mean_s0 = s0.mean(axis=0)
-    z /= mean_s0
-    groups = np.split(np.arange(len(times)), np.flatnonzero(np.diff(times) > 1) + 1)
-    if len(groups) < 2:
-        return None
-    anchors = np.stack([s0[group].mean(axis=0) for group in groups])
-    if follow:
-        sigma = (0, 0, _DRIFT_SMOOTHING_VOXELS, _DRIFT_SMOOTHING_VOXELS)
-        smooth = ndimage.gaussian_filter(series.unmask(np.vstack([mean_s0, anchors]), 0), sigma)
-        gains = smooth[1:, series.inside] / smooth[0, series.inside]
-        clock = _clock(series)
-        anchor_times = [clock[times[group]].mean() for group in groups]
-        positions = np.interp(clock, anchor_times, range(len(groups)))
-        for frame, position in zip(z, positions.tolist(), strict=True):
-            before = min(int(position), len(groups) - 2)
-            frame /= gains[before] + (position - before) * (gains[before + 1] - gains[before])
-    return float(np.ptp(anchors.mean(axis=1)) / mean_s0.mean())
-
-
-def _clock(series: CestSeries) -> np.ndarray:
-    """Each frame's time if the files state it, and otherwise its place in the order."""
-    acquisition = _acquisition(series)
-    if acquisition and (np.diff(acquisition.time_s) > 0).all():
-        return acquisition.time_s
-    return np.arange(len(series.values))
 
 
 def _average_repeats(offsets_ppm: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -77,6 +77,12 @@ class CestSeries:
         """The mask, or every voxel where there is none yet."""
         return np.ones(self.geometry.shape, bool) if self.mask is None else self.mask
 
+    @property
+    def acquired(self) -> Acquisition | None:
+        """``acquisition``, if it has a row for each of these frames."""
+        rows = self.acquisition.offsets_ppm if self.acquisition else ()
+        return self.acquisition if len(rows) == len(self.values) else None
+
     def spectra(self) -> np.ndarray:
         """A copy of the masked spectra, (offset, voxel)."""
         frames, voxels = self.values.reshape(len(self.values), -1), np.flatnonzero(self.inside)
