@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from careless import Lab
 
 from napari_cest.data.errors import CestError
 from napari_cest.io.door import read_labels
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.study.inputs import checksums
 from napari_cest.pipeline.study.merging import merged
 from napari_cest.pipeline.study.options import StudyOptions
 from napari_cest.pipeline.study.project import (
@@ -161,3 +163,11 @@ def test_other_versions_and_damage_are_refused(tmp_path, text, cause):
     (path := tmp_path / "a.cest-project").write_text(text)
     with pytest.raises(CestError, match=cause):
         read_project(path)
+
+
+def test_a_sidecar_without_offsets_counts_among_the_inputs(tmp_path):
+    def sums(mhz):
+        scan = Lab(tmp_path).image("cest", np.ones((4, 4, 1, 3)), ImagingFrequency=mhz)
+        return checksums(Recipe(cest=scan))
+
+    assert sums(297.2) == sums(297.2) != sums(123.2)

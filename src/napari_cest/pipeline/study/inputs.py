@@ -13,10 +13,12 @@ from typing import Any
 from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import Scan
+from napari_cest.io.door import read_input
 from napari_cest.io.folder_export import file_sha256
 from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.offsets.beside import offsets_beside
-from napari_cest.io.scans import format_of, read_scan
+from napari_cest.io.scans import format_of, read_scan, split_source
+from napari_cest.io.statements import own_statements
 from napari_cest.pipeline.recipe import Recipe, file_fields
 
 UNREADABLE = "unreadable"
@@ -111,11 +113,10 @@ def _sources(recipe: Recipe) -> dict[str, str]:
     return found
 
 
-def _read(role: str, source: str) -> Scan:
-    """The image, and for a series the offsets that it would be given."""
-    scan = read_scan(source)
+def _with_offsets(scan: Scan, role: str, source: str) -> Scan:
+    """For a series, with the offsets that it would be given."""
     if scan.offsets is None and role.rstrip("+") in _SERIES:
-        path = Path(source if os.path.exists(source) else source.rpartition("#")[0])  # noqa: PTH110
+        path, _ = split_source(source)
         place = path.parent if path.is_file() and format_of(path) in ("dicom", "fdf") else path
         with suppress(CestError):
             offsets = offsets_beside(place, len(scan.frames), *scan.geometry.shape)
@@ -140,11 +141,14 @@ def _checksum(role: str, source: str) -> str:
     try:
         if not _is_image(role):
             return file_sha256(Path(source))
-        scan = _read(role, source)
+        scan = _with_offsets(read_input(role, source), role, source)
+        is_series = role.rstrip("+") in _SERIES
+        statements = own_statements(scan, split_source(source)[0])[0] if is_series else []
     except (CestError, OSError):
         return UNREADABLE
     relaxation = scan.relaxation and scan.relaxation.values.tolist()
     facts: list[Any] = [_grid(scan), scan.unit, _stated(scan.protocol), relaxation]
+    facts += [_stated(statement.protocol) for statement in statements]
     if offsets := scan.offsets:
         columns = {name: values.tolist() for name, values in offsets.columns.items()}
         facts += [offsets.values.tolist(), offsets.unit, _stated(offsets.protocol), columns]
@@ -163,7 +167,7 @@ def _old_checksums(role: str, source: str) -> Iterator[str]:
     if not _is_image(role):
         yield file_sha256(Path(source))
         return
-    scan = _read(role, source)
+    scan = _with_offsets(read_scan(source), role, source)
     lists = ["None"]
     if offsets := scan.offsets:
         for unit, protocol in product({offsets.unit, None}, _old_protocols(offsets.protocol)):
