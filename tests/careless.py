@@ -159,6 +159,12 @@ def a_frequency_against_the_sidecar(lab):
     return {"mhz": 127.7}
 
 
+@case(refusal="frequency cannot be 7")
+def tesla_given_as_the_frequency(lab):
+    x = np.r_[-300, X]
+    return {"cest": lab.image("cest", signal(x), offsets_ppm=x), "mhz": 7}
+
+
 @case(answer="Use 1 µT")
 def two_powers_in_one_scan(lab):
     x = np.r_[-300, X, X]
@@ -184,7 +190,7 @@ def a_corrupt_frame(lab):
 # S0
 
 
-@case(refusal="air of S0 is about 1.[23] times")
+@case(refusal="air in S0 is noisier")
 def a_bright_s0(lab):
     return {"cest": lab.scan(X), "s0": lab.image("reference", 1.25 * signal([-300]))}
 
@@ -203,6 +209,38 @@ def a_dim_s0_beside_the_scans_own(lab):
 def a_bright_s0_without_air(lab):
     frames, s0 = signal(X) * BODY[..., None], 2 * S0
     return {"cest": lab.scan(X, frames), "s0": lab.image("reference", s0)}
+
+
+@case(refusal="only when it is flipped")
+def a_flipped_s0_of_a_round_body(lab):
+    s0 = signal([-300])
+    s0[:33] = s0[32::-1]  # about the middle of the body, so that the outline stays
+    crop = np.s_[:33]
+    rest = {"rois": lab.image("labels", LABELS[crop]), "t1": lab.image("relaxation", T1[crop])}
+    return {"cest": lab.scan(X, signal(X)[crop]), "s0": lab.image("reference", s0[crop])} | rest
+
+
+@case(refusal="S0 is darker than saturated frames")
+def a_dim_s0_in_the_scan(lab):
+    frames = signal(np.r_[-300, X])
+    frames[..., 0] *= 0.7
+    return {"cest": lab.scan(values=frames)}
+
+
+@case(refusal="as if it were the true S0")
+def an_s0_acquired_last_and_listed_first(lab):
+    return {"cest": lab.scan(values=signal(np.r_[X, -300]))}
+
+
+@case()
+def a_mask_and_a_region_that_reach_into_air(lab):
+    labels = np.where(_x[..., None] > 32, 1, LABELS)
+    return {"mask": lab.image("all", np.ones_like(LABELS)), "rois": lab.image("labels", labels)}
+
+
+@case(refusal="Z in percent")
+def z_in_percent(lab):
+    return {"cest": lab.scan(X, 100 * signal(X) / np.maximum(S0, 1) * BODY[..., None])}
 
 
 @case(unused="S0")
@@ -256,6 +294,11 @@ def a_b0_map_of_another_adjustment(lab):
     return {"b0_map": lab.image("field", B0_PPM + 0.4)}
 
 
+@case(answer="Take B0 from the spectra", unused="B0 map")
+def a_transposed_b0_map(lab):
+    return {"b0_map": lab.image("field", (0.016 * (_x - 16) - 0.008 * (_y - 15))[..., None])}
+
+
 @case(answer="Negate the B0 map", unused="T1", maps=("mtrasym",))
 def six_offsets_and_a_negated_map(lab):
     x = np.r_[-300, CLINICAL]
@@ -288,6 +331,18 @@ def b1_correction_by_a_wasabi_with_an_unstated_pulse(lab):
 @case(unused="B1 map")
 def a_b1_map_without_other_powers(lab):
     return {"b1_map": lab.image("transmit", 0.85 * BODY)}
+
+
+@case(refusal="1.3 µT is no more saturated")
+def another_power_under_a_wrong_label(lab):
+    x = np.r_[-300, X]
+    other = lab.image("other", signal(x, 0.7), offsets_ppm=x)
+    return {"b1_scans": [other], "b1_powers": "1.3", "b1_map": lab.image("transmit", 0.85 * BODY)}
+
+
+@case(unused="Powers")
+def powers_without_their_scans(lab):
+    return {"b1_powers": "0.5, 2"}
 
 
 @case(unused="B0 map")

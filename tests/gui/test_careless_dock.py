@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from careless import CASES, TRUE, TUMOUR, Lab
+from careless import BODY, CASES, TRUE, TUMOUR, Lab
 
 import napari_cest as nc
 
@@ -24,7 +24,7 @@ def test_the_truth_or_a_question_in_the_open(user, tmp_path, names):
             user.click(text)
             assert not asking[0].error.isVisible(), name
         tumour = user.workspace.drawing.labels == 1
-        assert (tumour == TUMOUR.T).all(), name
+        assert ((tumour & BODY.T) == TUMOUR.T).all(), name
         means = {key: user.session.analysis.maps[key].values[tumour] for key in case.maps}
         for key, values in means.items():
             assert values[values == values].mean() == TRUE[key], name

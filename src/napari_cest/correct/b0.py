@@ -78,18 +78,24 @@ def b0_from_spectra(series: CestSeries, *, progress: Progress = no_progress) -> 
     centres, unexplained = water_centres(offsets, spectra, progress)
     if np.isnan(centres).all():
         raise CestError("No spectrum has a water dip near 0 ppm. Check the offsets and their unit.")
-    # Sidebands finer than the sampling leave little asymmetry, but make the even and the odd
-    # offsets disagree.
     some = np.flatnonzero(np.isfinite(centres))
     some = some[:: 1 + len(some) // _CHECKED_VOXELS]
-    even, odd = (water_centres(offsets[i::2], spectra[i::2, some])[0] for i in (0, 1))
-    doubt_ppm = np.percentile(np.hypot(unexplained[some], np.nan_to_num(even - odd) / 2), 90)
+    doubt_ppm = np.percentile(dip_doubts_ppm(offsets, spectra[:, some], unexplained[some]), 90)
     text = (
         f"B0 comes from the spectra themselves and is uncertain by about ±{doubt_ppm:.2f} ppm; "
         "a WASSR or WASABI scan is more reliable."
     )
     note = Note(text, warning=bool(doubt_ppm > _DOUBTFUL_PPM))
     return b0_map(series.unmask(centres), "the spectra's own symmetry", note)
+
+
+def dip_doubts_ppm(offsets: np.ndarray, spectra: np.ndarray, unexplained: np.ndarray) -> np.ndarray:
+    """How far each dip may lie from water, given the asymmetry that it leaves ``unexplained``.
+
+    Sidebands finer than the sampling leave little, but make the even and odd offsets disagree.
+    """
+    even, odd = (water_centres(offsets[i::2], spectra[i::2])[0] for i in (0, 1))
+    return np.hypot(unexplained, np.nan_to_num(even - odd) / 2)
 
 
 def correct_b0(series: CestSeries, b0: Map, *, progress: Progress = no_progress) -> CestSeries:

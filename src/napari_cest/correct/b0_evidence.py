@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from napari_cest.correct.b0 import b0_map, water_centres, why_no_water_dip
+from napari_cest.correct.b0 import b0_map, dip_doubts_ppm, water_centres, why_no_water_dip
 from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.errors import Answer, CestError, Doubt
 from napari_cest.data.series import CestSeries, Map, Note
@@ -24,6 +24,7 @@ _HINTED = 0.35  # without a dip, a correlation only ever raises a question
 _SMOOTHING_VOXELS = 1.5
 _DIP_BIAS_PPM = 0.06  # pools near water move its dip by up to this
 _LARGEST_ERROR_PPM = 0.1
+_MISFIT_PPM, _MISFIT_DOUBTS = 0.08, 1.4  # a right map leaves less than one or the other
 _LARGEST_TYPICAL_PPM = 2.0
 _LARGEST_PPM, _FILL_VALUE = 20.0, 1e6  # beyond either, a voxel only marks a gap
 _FLAT_PPM = 0.03
@@ -36,12 +37,14 @@ class Shifts:
     """Water's position as the spectra show it, in some ``voxels`` of the flattened grid.
 
     Without a ``dip``, it comes from how a shift tilts the flanks. The tissue's own asymmetry
-    then adds to it, so only its pattern across the image says something.
+    then adds to it, so only its pattern across the image says something. ``doubt_ppm`` is the
+    uncertainty of the dips, which three quarters of them stay within.
     """
 
     voxels: np.ndarray
     ppm: np.ndarray
     dip: bool
+    doubt_ppm: float = np.inf
 
     def beside(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """These shifts and a map's ``values``, where both are known."""
@@ -75,7 +78,10 @@ def observed_shifts(series: CestSeries) -> Shifts:
     voxels = voxels[:: 1 + len(voxels) // _CHECKED_VOXELS]
     offsets, spectra = series.offsets_ppm, series.values.reshape(len(series.values), -1)[:, voxels]
     if why_no_water_dip(offsets) is None:
-        return Shifts(voxels, water_centres(offsets, spectra)[0].astype(float), dip=True)
+        centres, unexplained = water_centres(offsets, spectra)
+        doubts = dip_doubts_ppm(offsets, spectra, unexplained)[np.isfinite(centres)]
+        doubt_ppm = float(np.percentile(doubts, 75)) if doubts.size else np.inf
+        return Shifts(voxels, centres.astype(float), dip=True, doubt_ppm=doubt_ppm)
     distance = np.abs(offsets)
     is_mirrored = np.abs(offsets[:, None] + offsets).min(axis=1) < 0.05
     flanks = is_mirrored & (_FLANK_PPM[0] < distance) & (distance < _FLANK_PPM[1])
@@ -244,10 +250,12 @@ def _refuse_misfit(map_ppm: np.ndarray, shifts: Shifts) -> None:
             check="b0",
             anyway="Apply the map all the same",
         )
-    if (error_ppm := shifts.error_ppm(map_ppm)) > _LARGEST_ERROR_PPM + _DIP_BIAS_PPM:
+    error_ppm = np.percentile(np.abs(seen - mapped), 75) if len(seen) else 0
+    if error_ppm > max(_MISFIT_PPM, _MISFIT_DOUBTS * shifts.doubt_ppm):
         raise Doubt(
-            f"After B0 correction, water would still lie {error_ppm:.2f} ppm from 0. Check that "
-            "the B0 source belongs to this scan, or take B0 from the spectra (b0: self).",
+            f"After B0 correction, water would still lie {error_ppm:.2f} ppm or more from 0 in a "
+            "quarter of the voxels. Check that the B0 source belongs to this scan and is not "
+            "flipped, or take B0 from the spectra (b0: self).",
             _SELF,
             check="b0",
             anyway="Apply the map all the same",
@@ -268,7 +276,8 @@ def _unit_shown(values: np.ndarray, shifts: Shifts, mhz: float | None) -> B0Unit
     """The unit in which the map fits the spectra, with either sign."""
     scales = {unit: _ppm_per(unit, mhz) for unit in (_USUAL_UNITS if mhz else ["ppm"])}
     if (slope := shifts.slope(values)) is not None:
-        fitting = [unit for unit, scale in scales.items() if 0.5 < abs(slope) / scale < 2]
+        leeway = 1.5 if shifts.dip else 2
+        fitting = [u for u, scale in scales.items() if 1 / leeway < abs(slope) / scale < leeway]
     else:
         errors = {
             unit: min(shifts.error_ppm(sign * scale * values) for sign in (1, -1))

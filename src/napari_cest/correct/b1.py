@@ -57,6 +57,7 @@ def correct_b1(scans: Sequence[CestSeries], relative_b1: Map) -> tuple[CestSerie
                 "The scans for B1 correction must share their offsets and grid. Give scans of "
                 "one protocol (b1_scans)."
             )
+    _check_order(scans, powers_ut)
 
     b1 = relative_b1.values[first.inside]
     # The nominal power at which this voxel would have received the target.
@@ -84,3 +85,15 @@ def correct_b1(scans: Sequence[CestSeries], relative_b1: Map) -> tuple[CestSerie
         first.replace(note, values=first.unmask(corrected)),
         Map(flags, "B1 extrapolated", "", formula, (note,)),
     )
+
+
+def _check_order(scans: Sequence[CestSeries], powers_ut: np.ndarray) -> None:
+    """More power saturates more, so each scan must be darker than the one at the next lower."""
+    spectra = np.array([scans[i].values[:, scans[0].inside] for i in np.argsort(powers_ut)])
+    steps = np.ma.masked_invalid(np.diff(spectra, axis=0)).mean(axis=(1, 2))
+    if (steps >= 0).any():
+        lower, higher = np.sort(powers_ut)[np.ma.argmax(steps) :][:2]
+        raise CestError(
+            f"The scan at {higher:g} µT is no more saturated than that at {lower:g} µT. Check the "
+            "scans (b1_scans), and that their powers are in the same order (b1_powers)."
+        )

@@ -11,6 +11,8 @@ _LOWEST_MEAN_Z = 0.1
 _TISSUE_NOISE = 0.05, 0.2  # in Z: less is always tissue, and more never
 _BEND_PER_SD = 0.6745 * 6**0.5  # the median size of white noise's second difference
 _MEAN_PER_SD = 0.8
+_FEWEST_OFFSETS = 12
+_SAMPLE_VOXELS = 2000
 
 
 def signal_mask(frames: np.ndarray) -> np.ndarray:
@@ -45,13 +47,39 @@ def spectrum_mask(z: np.ndarray) -> np.ndarray:
     mask = z.mean(axis=0) > _LOWEST_MEAN_Z
     if not mask.any() or len(z) < 3:
         return _without_specks(mask)
-    roughness = np.median(np.abs(np.diff(z[:, mask], 2, axis=0)), axis=0) / _BEND_PER_SD
-    if len(z) < 12:  # a clean spectrum is then rough too, but it is like its neighbours
+    roughness = _roughness(z[:, mask])
+    if len(z) < _FEWEST_OFFSETS:  # a clean spectrum is then rough too, but like its neighbours
         unlike = np.abs(z - ndimage.median_filter(z, (1, 1, 3, 3)))[:, mask]
         roughness = np.minimum(roughness, unlike.mean(axis=0) / _MEAN_PER_SD)
     limit = np.clip(np.percentile(roughness, 5) / _SIGNAL_FRACTION, *_TISSUE_NOISE)
     mask[mask] = roughness < limit
     return _without_specks(mask)
+
+
+def without_air(
+    mask: np.ndarray, frames: np.ndarray, by_offset: list[int], s0: np.ndarray | None
+) -> np.ndarray:
+    """A given ``mask``, less the voxels that hold only noise, whose SD is half its mean.
+
+    ``by_offset`` orders the saturated ``frames``, which are Z already if there is no ``s0``.
+    """
+    doubtful = np.flatnonzero(mask if s0 is None else mask & ~signal_mask(s0))
+    if len(by_offset) < _FEWEST_OFFSETS or not doubtful.size:
+        return mask
+
+    def roughness(voxels: np.ndarray) -> np.ndarray:
+        spectra = np.nan_to_num(frames.reshape(len(frames), -1)[:, voxels][by_offset])
+        return _roughness(spectra) / np.abs(spectra).mean(axis=0).clip(min=1e-30)
+
+    best = np.percentile(roughness(np.flatnonzero(mask)[:: 1 + mask.sum() // _SAMPLE_VOXELS]), 5)
+    tissue = mask.copy()
+    tissue.flat[doubtful] = roughness(doubtful) <= max(_TISSUE_NOISE[1], 3 * best)
+    return tissue
+
+
+def _roughness(spectra: np.ndarray) -> np.ndarray:
+    """The SD of the white noise that would bend each spectrum as much."""
+    return np.median(np.abs(np.diff(spectra, 2, axis=0)), axis=0) / _BEND_PER_SD
 
 
 def _without_specks(mask: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 
 from napari_cest.correct.drift import divide_by_drifting_s0, first_frame_excess
 from napari_cest.correct.frame_roles import frame_roles
-from napari_cest.correct.mask import signal_mask, spectrum_mask
-from napari_cest.correct.reference import check_gain, is_normalized, is_of_order_one
+from napari_cest.correct.mask import signal_mask, spectrum_mask, without_air
+from napari_cest.correct.reference import check_s0, is_normalized, is_of_order_one
 from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.frames import name_frames, parse_frames
 from napari_cest.data.geometry import Geometry
@@ -101,7 +101,8 @@ def normalization(series: CestSeries, **options: Any) -> Normalization:
         try:
             parts.append(_of_image(alone, **options))
         except CestError as refusal:
-            raise refusal.about(f"The column “{name}”") from None
+            remedy = " If it is no spectrum, delete the column." if parts else ""
+            raise CestError(f"The column “{name}”: {refusal}{remedy}", *refusal.answers) from None
     return _side_by_side(series, parts)
 
 
@@ -158,12 +159,13 @@ def _of_image(
     came_normalized = series.s0 is None and not references
     if came_normalized and not normalized:
         is_small = is_of_order_one(series.values)
+        is_percent = not is_small and is_of_order_one(series.values[:: 1 + count // 8] / 100)
         raise CestError(
             f"The frames hold raw intensities{' that were scaled to about 1' * is_small}, but "
             f"none is far enough from water to be S0 (the farthest is at {np.abs(offsets).max():g} "
             "ppm). Give the reference image (s0), or name the S0 frames (s0_frames)."
-            + " If they are normalised after all, name none."
-            * is_small,
+            + (" If they are normalised after all, name none." if is_small else "")
+            + (" If they are Z in percent, divide them by 100." if is_percent else ""),
             *([Answer("They are already normalised", {"s0_frames": "none"})] if is_small else []),
         )
 
@@ -199,7 +201,7 @@ def _of_image(
                 some = np.ma.masked_invalid(z[:, :: 1 + z.shape[1] // _SAMPLE_VOXELS])
                 median_z = np.ma.median(some, axis=1).filled(np.nan)
                 median_z[skipped] = np.nan
-                check_gain(series, s0_images[-len(s0) :], median_z, s0_gain or 1.0)
+                check_s0(series, s0_images[-len(s0) :], median_z, s0_gain or 1.0)
             if references:
                 notes.append(Note(f"Left out {name_frames(references)}, far off resonance."))
 
@@ -238,7 +240,7 @@ def _with_mask(
         mask = found & usable
         notes = [Note(f"The automatic mask holds {mask.sum():,} voxels.")]
     else:
-        mask = series.mask & usable
+        mask = without_air(series.mask & usable, series.values, data, s0)
         lost = int(series.mask.sum() - mask.sum())
         notes = [Note(f"{lost:,} masked voxels have no signal: left out.")] if lost else []
     if not mask.any():

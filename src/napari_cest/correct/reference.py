@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_cest.correct.mask import signal_mask
-from napari_cest.data.acquisition import REFERENCE_PPM
+from napari_cest.data.acquisition import REFERENCE_PPM, Protocol
 from napari_cest.data.errors import Answer, Doubt
 from napari_cest.data.series import CestSeries
 
@@ -17,7 +17,8 @@ _DARK = 0.15
 _SAME_GAIN = 0.1
 _FEWEST_AIR_VOXELS = 100
 _SAMPLE_VOXELS = 4000
-_STRONGEST_UT = 4.0  # taken where the power is unknown
+_STRONGEST_UT, _LOWEST_MHZ = 3.0, 123.0  # taken where the power or the field is unknown
+_MT_REACH_HZ = 16_000  # the wings of the semisolid's line fade over this
 
 
 def far_frames(offsets_ppm: np.ndarray, *, surely: bool) -> list[int]:
@@ -62,8 +63,8 @@ def is_normalized(series: CestSeries) -> bool:
     return not (is_scaled and body.sum() > _FEWEST_AIR_VOXELS)
 
 
-def check_gain(series: CestSeries, s0: np.ndarray, median_z: np.ndarray, gain: float) -> None:
-    """Refuse a separate S0 whose receiver gain is not that of the frames.
+def check_s0(series: CestSeries, s0: np.ndarray, median_z: np.ndarray, gain: float) -> None:
+    """Refuse a separate S0 that is flipped, or whose receiver gain is not that of the frames.
 
     ``median_z`` is each frame's typical Z, after dividing by ``s0``, which ``gain`` has scaled.
     """
@@ -71,6 +72,13 @@ def check_gain(series: CestSeries, s0: np.ndarray, median_z: np.ndarray, gain: f
     known = np.isfinite(median_z)
     unsaturated, reach_ppm = median_z[known & (distance >= ALWAYS_S0_PPM)], distance[known].max()
     top = np.sort(median_z[known])[-2:][0]  # the second highest, as one frame may be corrupt
+    if _is_flipped(s0[-1], series.values[np.nanargmax(median_z)]):
+        raise Doubt(
+            "S0 is like the frames only when it is flipped. Give an S0 that was converted in the "
+            "same way as they were (s0).",
+            check="s0",
+            anyway="Use S0 as it is",
+        )
     answers = []
     if unsaturated.size:
         ratio = 1 / float(np.median(unsaturated))
@@ -79,10 +87,12 @@ def check_gain(series: CestSeries, s0: np.ndarray, median_z: np.ndarray, gain: f
         cause = f"S0 is {ratio:.3g} times as bright as the series' own unsaturated frames"
         measured = float(f"{ratio * gain:.4g}")
         answers = [Answer(f"Divide S0 by {measured:g}", {"s0_gain": measured})]
-    elif noise_ratio := _other_noise(series, s0):  # too rough a measure to correct by
-        cause = f"The noise in the air of S0 is about {noise_ratio:.2g} times that of the frames"
-    elif not _lowest_z(reach_ppm, series.protocol.b1_ut) <= top <= _HIGHEST_Z:
+    elif not _lowest_z(reach_ppm, series.protocol) <= top <= _HIGHEST_Z:
         cause = f"Divided by S0, the typical spectrum reaches {top:.3g} far from water"
+    elif noise_ratio := _other_noise(series, s0):  # too rough a measure to correct by
+        cause = "The air in S0 is noisier than in the frames"
+        if noise_ratio < 1:
+            cause = "Unless S0 has more averages, its air is too quiet beside that of the frames"
     else:
         return
     raise Doubt(
@@ -94,11 +104,25 @@ def check_gain(series: CestSeries, s0: np.ndarray, median_z: np.ndarray, gain: f
     )
 
 
-def _lowest_z(offset_ppm: float, b1_ut: float | None) -> float:
+def _is_flipped(s0: np.ndarray, frame: np.ndarray) -> bool:
+    """Whether a mirror image of ``s0`` leaves under half as much of ``frame`` unexplained."""
+    s0, frame = (np.nan_to_num(image, posinf=0, neginf=0).astype(float) for image in (s0, frame))
+    if not (np.ptp(s0) and np.ptp(frame)):
+        return False
+    as_it_is, *mirrored = (
+        1 - np.corrcoef(np.flip(s0, axes).ravel(), frame.ravel())[0, 1] ** 2
+        for axes in ((), 0, 1, 2, (1, 2))
+    )
+    return s0.size > _FEWEST_AIR_VOXELS and min(mirrored) < as_it_is / 2 - 1e-3
+
+
+def _lowest_z(offset_ppm: float, protocol: Protocol) -> float:
     """A bound that the strongest MT of any tissue leaves room for: about twice its saturation."""
     if offset_ppm < 3:
         return 0.0
-    return 1 / (1 + 0.8 * max(b1_ut or _STRONGEST_UT, 1) ** 2 * np.sqrt(10 / offset_ppm))
+    wings = np.exp(-((offset_ppm * (protocol.mhz or _LOWEST_MHZ) / _MT_REACH_HZ) ** 2))
+    saturation = 0.8 * max(protocol.b1_ut or _STRONGEST_UT, 1) ** 2 * np.sqrt(10 / offset_ppm)
+    return min(1 / (1 + saturation * wings), 0.92)  # relaxation and drift may take a little
 
 
 def _other_noise(series: CestSeries, s0: np.ndarray) -> float | None:

@@ -22,7 +22,8 @@ class CestError(ValueError):
 
     def about(self, subject: str) -> "CestError":
         """The same refusal, led by the input that it concerns."""
-        return CestError(f"{subject}: {self}", *self.answers)
+        text = str(self) if str(self).startswith(subject) else f"{subject}: {self}"
+        return CestError(text, *self.answers)
 
 
 class Doubt(CestError):

@@ -110,16 +110,15 @@ class Door:
 
     def _check_position(self, role: str, name: str, frames: np.ndarray, geometry: Geometry) -> None:
         ways = ["voxel"] if same_matrix(geometry, self.geometry) else []
-        if conflict := header_conflict(geometry, self.geometry):
-            raise self._ask(role, f"{name} {conflict}", *ways, "position")
+        conflict = header_conflict(geometry, self.geometry)
         try:
-            # Regions whose header agrees with the scan's may lie anywhere.
-            fits = role == "rois" or self._fits(role, name, frames, geometry)
-        except NoOverlap as refusal:
-            if not ways:
-                raise
-            raise self._ask(role, str(refusal).partition(". ")[0], *ways) from None
-        if fits is False:
+            fits = self._fits(role, name, frames, geometry)
+        except NoOverlap:
+            conflict = conflict or "does not overlap the scan: their headers disagree"
+            raise self._ask(role, f"{name} {conflict}", *ways) from None
+        if conflict:
+            raise self._ask(role, f"{name} {conflict}", *ways, "position")
+        if fits is False and role != "rois":  # these may lie anywhere, if their header agrees
             raise self._ask(role, f"{name} fits the scan only when flipped or turned", "position")
 
     def _fits(self, role: str, name: str, frames: np.ndarray, geometry: Geometry) -> bool | None:
@@ -138,9 +137,9 @@ class Door:
     def _ask(role: str, doubt: str, *ways: str) -> CestError:
         labels = {"voxel": "Match voxel by voxel", "position": "Match by position"}
         choices = " or ".join(f"{role}={way}" for way in ways)
+        or_match = f", or say how to match this one (match: {choices})" if ways else ""
         return CestError(
-            f"{doubt}. Give an image that is registered to the scan, or say how to match this "
-            f"one (match: {choices}).",
+            f"{doubt}. Give an image of this examination that is registered to the scan{or_match}.",
             *(Answer(labels[way], {"match": f"{role}={way}"}) for way in ways),
         )
 

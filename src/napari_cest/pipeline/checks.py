@@ -18,7 +18,7 @@ _OUTLIER_Z = 0.03
 _OUTLIER_RATIO = 4
 _NO_PEAK_IS = 0.08, 0.2  # a frame so much brighter, or darker, than both neighbours is corrupt
 _FLAT_Z = 0.02
-_LOWEST_Z = -0.03
+_LOWEST_Z, _HIGHEST_Z, _HIGHEST_LAST_Z = -0.03, 1.08, 1.04
 _WATER_PPM = 1.2
 
 
@@ -39,7 +39,7 @@ def check_data(
     notes = [_snr(sample), _drift(normalized.drift, drift_corrected)]
     if sample.size:
         median, overridden = np.median(sample, axis=1), words(override)
-        if fault := _misplaced_offsets(offsets, median) or _negative(median):
+        if fault := _misplaced_offsets(offsets, median) or _impossible(frames, median):
             if "spectrum" not in overridden:
                 raise Doubt(fault, check="spectrum", anyway="Analyse it as it is")
             notes.append(Note(fault, warning=True))
@@ -100,13 +100,24 @@ def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> str | None:
     return f"{cause} Check the offsets (offsets) and their unit."
 
 
-def _negative(median: np.ndarray) -> str | None:
-    if median.min() > _LOWEST_Z:
-        return None
-    return (
-        f"The typical spectrum falls to {median.min():.2f}, and magnitude images cannot be "
-        "negative. Check the file's intercept, or export the magnitude."
-    )
+def _impossible(frames: np.ndarray, median: np.ndarray) -> str | None:
+    if median.min() < _LOWEST_Z:
+        return (
+            f"The typical spectrum falls to {median.min():.2f}, and magnitude images cannot be "
+            "negative. Check the file's intercept, or export the magnitude."
+        )
+    # The second highest, as one frame may be corrupt.
+    if (top := np.sort(median)[-2:][0]) > _HIGHEST_Z:
+        return (
+            f"The typical spectrum rises to {top:.2f}, so S0 is darker than saturated frames. "
+            "Check which frames are S0 (s0_frames), or give a reference image (s0)."
+        )
+    if (last := median[frames.argmax()]) > max(_HIGHEST_LAST_Z, top + _OUTLIER_Z):
+        return (
+            f"The last frame is {last:.2f} times as bright as S0, as if it were the true S0. "
+            "Check that the offsets are in acquisition order (offsets)."
+        )
+    return None
 
 
 def _outliers(
@@ -149,15 +160,15 @@ def _reversed_sign(
     unique, firsts = np.unique(offsets, return_index=True)
     z = sample_spectra(unique, median[firsts, None], [-4.5, -3.5, -3, -2, 2, 3, 3.5, 4.5])[:, 0]
     at_2, at_3, at_3p5, at_4p5 = z[3::-1] - z[4:]
-    if not at_4p5 > max(0.015, 0.8 * at_2):
+    is_broad = at_4p5 > 0.45 * at_3p5 and at_3 > 0.7 * at_4p5
+    if not (is_broad and at_4p5 > max(0.015, 0.8 * at_2)):
         return None
     text = (
         "The broad, darker side of the spectrum is at positive offsets, where tissue has it at "
         "negative ones. If the list's sign is reversed, flip it (flip_sign)."
     )
-    is_broad = at_4p5 > 0.45 * at_3p5 and at_3 > 0.7 * at_4p5
-    # Strong saturation hides NOE, and then amines and amides do outweigh it.
-    if is_broad and 0.5 < z[0] < 0.95 and (b1_ut or 0) < 1.5:
+    # Strong saturation hides NOE, and then amines and amides do outweigh it, but only a little.
+    if (0.5 < z[0] < 0.97 and (b1_ut or 0) < 1.5) or (z[0] < 0.9 and at_4p5 > 0.04):
         flip = Answer("Flip the sign", {"flip_sign": not flipped})
         raise Doubt(text, flip, check="sign", anyway="Keep the sign")
     return Note(text, warning=True)

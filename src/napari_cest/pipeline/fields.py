@@ -86,6 +86,8 @@ def fields_step(work: Work, loaded: Loaded, recipe: Recipe) -> Fields:
         used |= {"wasabi"} if b1 else set()
     unused = [_SOURCE_NAMES[name] for name in given if given[name] and name not in used]
     notes = [Note(f"The {name} went unused (b0).", unused=name) for name in unused]
+    if recipe.b1_powers and not recipe.b1_scans:
+        notes.append(Note("Powers were given, but no scans at them (b1_scans).", unused="Powers"))
     if b1 and not has_other_powers(z, recipe) and (recipe.b1_map or not recipe.t1):
         text = "B1 is shown but not corrected: that takes the scan at other powers (b1_scans)."
         notes.append(Note(text, unused="B1 map" if recipe.b1_map else ""))

@@ -32,6 +32,7 @@ class Loaded:
     further image enters by the ``door``.
     """
 
+    source: str
     scan: Scan
     door: Door
     raw: CestSeries
@@ -47,7 +48,7 @@ class Loaded:
     @cached_property
     def reference(self) -> str:
         """The scan's checksum, by which exports name it."""
-        return image_reference(self.scan)
+        return image_reference(self.scan, "cest", self.source)
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -106,7 +107,9 @@ def load_step(work: Work, recipe: Recipe, *, mask: np.ndarray | None = None) -> 
     anatomy = None
     if recipe.anatomy:
         anatomy = work.whole("Reading the anatomy", _read_anatomy, door, recipe.anatomy)
-    return work("Checking", Loaded, scan, door, raw, normalized, moved, anatomy, checks)
+    return work(
+        "Checking", Loaded, recipe.cest, scan, door, raw, normalized, moved, anatomy, checks
+    )
 
 
 def read_series(scan: Scan, source: str, options: ScanOptions) -> CestSeries:

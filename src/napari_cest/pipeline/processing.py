@@ -81,7 +81,7 @@ def correct_fields(
 def other_powers(work: Work, loaded: Loaded, fields: Fields, recipe: Recipe) -> list[Normalization]:
     """The Z-spectra for B1 correction: of further scans, and of this scan's other powers."""
     powers_ut = [None] * len(recipe.b1_scans)
-    if recipe.b1_powers:
+    if recipe.b1_powers and recipe.b1_scans:
         powers_ut = read_offsets(recipe.b1_powers).values.tolist()
     if len(powers_ut) != len(recipe.b1_scans):
         raise CestError(

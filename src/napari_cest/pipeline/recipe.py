@@ -8,6 +8,7 @@ from pydantic import field_validator
 
 from napari_cest.data.acquisition import FACTS, Protocol, PulseShape
 from napari_cest.data.options import Options, declared, option, words
+from napari_cest.io.offsets.checks import given_protocol
 from napari_cest.quantify.pools import PoolModel
 
 Section = TypeVar("Section", bound=Options)
@@ -122,7 +123,8 @@ class ScanOptions(Options):
     @property
     def protocol(self) -> Protocol:
         """What these options state of the acquisition."""
-        return Protocol(**{name: getattr(self, fact.option) for name, fact in FACTS.items()})
+        given = {name: getattr(self, fact.option) for name, fact in FACTS.items()}
+        return given_protocol("Settings", **given)
 
 
 class DataOptions(ScanOptions):

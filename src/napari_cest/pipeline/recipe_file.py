@@ -153,8 +153,6 @@ def combine(
 
 def _same_scan(source: str, saved: str) -> bool:
     (path, selector), (saved_path, saved_selector) = split_source(source), split_source(saved)
-    if is_reference(saved):
-        return references.reference_to(source, "cest") == saved
     if (path.resolve(), selector) == (saved_path.resolve(), saved_selector):
         return True
     return references.are_copies(source, saved)

@@ -6,7 +6,9 @@ The paths stay in the user's data folder. On another machine, inputs are looked 
 import hashlib
 import math
 import os
+import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +19,11 @@ from napari_cest.data.scan import Scan
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.door import read_input
 from napari_cest.io.folder_export import file_sha256
-from napari_cest.io.folders import files_under
+from napari_cest.io.folders import files_under, format_of
+from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.scans import split_source
 
+SERIES = "cest", "wassr", "wasabi", "b1_scans"
 _PREFIX = "sha256:"
 _UNREADABLE = f"{_PREFIX}unreadable:0"
 _MOST_FILES_SEARCHED = 10_000
@@ -29,21 +33,36 @@ def is_reference(text: object) -> bool:
     return isinstance(text, str) and text.startswith(_PREFIX)
 
 
-def image_reference(scan: Scan) -> str:
+def image_reference(scan: Scan, role: str, source: str) -> str:
     """Like ``sha256:9f86…:4096``: the checksum of the values and their grid, and the voxels.
 
-    It is the same for a renamed or recompressed copy, and holds nothing of the header's text.
+    A series adds that of its offsets, after a +. It is the same for a renamed or recompressed
+    copy, and holds nothing of the header's text.
     """
     digest = hashlib.sha256(np.ascontiguousarray(scan.frames).data)
     digest.update((scan.geometry.affine.round(3) + 0.0).tobytes())
-    return f"{_PREFIX}{digest.hexdigest()}:{np.prod(scan.geometry.shape)}"
+    text = digest.hexdigest()
+    if offsets := with_offsets(scan, role, source).offsets:
+        text += "+" + hashlib.sha256((offsets.values.round(3) + 0.0).tobytes()).hexdigest()[:8]
+    return f"{_PREFIX}{text}:{np.prod(scan.geometry.shape)}"
+
+
+def with_offsets(scan: Scan, role: str, source: str) -> Scan:
+    """For a series, with the offsets that it would be given."""
+    if scan.offsets is None and role.rstrip("+") in SERIES:
+        path, _ = split_source(source)
+        place = path.parent if path.is_file() and format_of(path) in ("dicom", "fdf") else path
+        with suppress(CestError):
+            offsets = offsets_beside(place, len(scan.frames), *scan.geometry.shape)
+            return replace(scan, offsets=offsets)
+    return scan
 
 
 def reference_to(source: str, role: str | None) -> str:
     """The reference to the image that plays ``role`` or, without one, to a plain file."""
     try:
         if role:
-            return image_reference(read_input(role, source))
+            return image_reference(read_input(role, source), role, source)
         path = Path(source).expanduser()
         path = path / "method" if path.is_dir() else path  # a Bruker scan as an offset list
         return f"{_PREFIX}{file_sha256(path)}:{path.stat().st_size}"
@@ -71,8 +90,12 @@ def remembered(reference: str, role: str | None, recipe_folder: Path) -> str | N
 
 
 def are_copies(one: str, other: str) -> bool:
-    """Whether two sources hold the same scan."""
-    return reference_to(one, "cest") == reference_to(other, "cest") != _UNREADABLE
+    """Whether two sources, or references to them, hold the same images, with whichever offsets."""
+    first, second = (
+        re.sub(r"\+\w+", "", text if is_reference(text) else reference_to(text, "cest"))
+        for text in (one, other)
+    )
+    return first == second != _UNREADABLE
 
 
 class Surroundings:

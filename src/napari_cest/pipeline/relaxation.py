@@ -19,10 +19,11 @@ from napari_cest.quantify.t1 import fit_t1, t1_from_map
 
 _RATE_UNITS = "1/s", "s-1", "s^-1", "/s", "hz", "1/ms", "ms-1", "ms^-1"
 _TIME_UNITS = "s", "sec", "seconds", "ms", "msec", "milliseconds"
-_NAMED_R1 = re.compile(r"(?<![a-z])r1(?![a-z\d])|r1map")
 _NAMED_WEIGHTED = re.compile(r"t1.?w|mprage")
 _FEWEST_AIR_VOXELS = 50
-_TISSUE_Z = 0.93  # far from water, MT takes at least the rest
+_SAMPLE_VOXELS = 2000
+_TISSUE_Z = 0.96  # near 5 ppm, MT takes at least the rest
+_SWAPPABLE = 0.2, 5.0  # values that could be T1 in s as well as R1 in 1/s
 
 
 def read_t1(
@@ -86,18 +87,25 @@ def _from_map(
                 check="t1",
                 anyway=f"It is a map of {kind}",
             )
-        if not rate and _NAMED_R1.search(name) and "t1" not in name:
-            doubt = "Its name says R1."
+        if _is_named(other, name) and not _is_named(kind, name):
+            doubt = f"Its name says {other}."
     # Maps mark their background with 0, which must not be averaged into the edge.
     values = door.bring(np.where(image > 0, image, np.nan), scan.geometry, source)
     t1 = t1_from_map(values, z.inside, rate=rate)
     median_s = float(np.nanmedian(t1.values))
-    if not (is_stated or trusted) and median_s < _shortest_t1_s(z):
+    # A phantom may have any T1, so there the name or the size of the values settles it.
+    is_unclear = not _is_named(kind, name) and _SWAPPABLE[0] < np.nanmedian(values) < _SWAPPABLE[1]
+    is_short = not (is_stated or trusted) and median_s < _shortest_t1_s(z)
+    if is_short and (is_unclear or _shows_mt(z)):
         doubt = f"It gives a T1 of {median_s:.2g} s, shorter than that of any tissue at this field."
     if doubt:
         swapped = Answer(f"It is a map of {other}", swap)
         raise Doubt(f"{doubt} {remedy}", swapped, check="t1", anyway=f"It is a map of {kind}")
     return replace(t1, notes=(*notes, *t1.notes))
+
+
+def _is_named(kind: str, file_name: str) -> bool:
+    return bool(re.search(rf"(?i)(?<![a-z]){kind}(?![a-z\d])|{kind}map", file_name))
 
 
 def _has_dark_air(image: np.ndarray) -> bool:
@@ -111,11 +119,14 @@ def _has_dark_air(image: np.ndarray) -> bool:
     return bool(0 < faint < 0.9 * typical and typical < 0.1 * np.nanmedian(image[body]))
 
 
+def _shows_mt(z: CestSeries) -> bool:
+    far = (np.abs(z.offsets_ppm) > 4.4) & (np.abs(z.offsets_ppm) < 12)
+    sample = z.values[far][:, z.inside][:, :: 1 + z.inside.sum() // _SAMPLE_VOXELS]
+    return bool((np.median(np.nan_to_num(sample, nan=1), axis=1) < _TISSUE_Z).any())
+
+
 def _shortest_t1_s(z: CestSeries) -> float:
-    """A fifth below white matter's T1, if the spectra show MT. A phantom may have any T1."""
-    far = np.flatnonzero((np.abs(z.offsets_ppm) > 4.4) & (np.abs(z.offsets_ppm) < 12))
-    if not far.size or np.nanmedian(z.values[far[-1]]) > _TISSUE_Z:
-        return 0.0
+    """A fifth below white matter's T1."""
     return 0.55 * ((z.protocol.field_t or 3) / 1.5) ** 0.34
 
 

@@ -41,6 +41,7 @@ def read_more(monkeypatch, **facts):
         return replace(scan, protocol=replace(scan.protocol, **facts))
 
     monkeypatch.setattr(inputs, "read_scan", read)
+    monkeypatch.setattr(inputs, "read_input", lambda role, source: read(source))
 
 
 def test_checksums_of_0_2_0_hold_though_more_of_a_header_is_read(recipe, monkeypatch):

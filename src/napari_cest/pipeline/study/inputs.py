@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,13 @@ from napari_cest.data.scan import Scan
 from napari_cest.io.door import read_input
 from napari_cest.io.folder_export import file_sha256
 from napari_cest.io.neighbours import b0_scan_beside
-from napari_cest.io.offsets.beside import offsets_beside
-from napari_cest.io.scans import format_of, read_scan, split_source
+from napari_cest.io.scans import read_scan, split_source
 from napari_cest.io.statements import own_statements
 from napari_cest.pipeline.recipe import Recipe, file_fields
+from napari_cest.pipeline.references import SERIES, with_offsets
 
 UNREADABLE = "unreadable"
 _OLD = "0.2.0 "
-_SERIES = "cest", "wassr", "wasabi", "b1_scans"
 
 
 def with_paths(settings: Mapping[str, Any], change: Callable[[str, bool], str]) -> dict[str, Any]:
@@ -113,17 +112,6 @@ def _sources(recipe: Recipe) -> dict[str, str]:
     return found
 
 
-def _with_offsets(scan: Scan, role: str, source: str) -> Scan:
-    """For a series, with the offsets that it would be given."""
-    if scan.offsets is None and role.rstrip("+") in _SERIES:
-        path, _ = split_source(source)
-        place = path.parent if path.is_file() and format_of(path) in ("dicom", "fdf") else path
-        with suppress(CestError):
-            offsets = offsets_beside(place, len(scan.frames), *scan.geometry.shape)
-            return replace(scan, offsets=offsets)
-    return scan
-
-
 def _voxel_digest(scan: Scan) -> Any:
     digest = hashlib.sha256()
     for frame in scan.frames:
@@ -141,8 +129,8 @@ def _checksum(role: str, source: str) -> str:
     try:
         if not _is_image(role):
             return file_sha256(Path(source))
-        scan = _with_offsets(read_input(role, source), role, source)
-        is_series = role.rstrip("+") in _SERIES
+        scan = with_offsets(read_input(role, source), role, source)
+        is_series = role.rstrip("+") in SERIES
         statements = own_statements(scan, split_source(source)[0])[0] if is_series else []
     except (CestError, OSError):
         return UNREADABLE
@@ -167,7 +155,7 @@ def _old_checksums(role: str, source: str) -> Iterator[str]:
     if not _is_image(role):
         yield file_sha256(Path(source))
         return
-    scan = _with_offsets(read_scan(source), role, source)
+    scan = with_offsets(read_scan(source), role, source)
     lists = ["None"]
     if offsets := scan.offsets:
         for unit, protocol in product({offsets.unit, None}, _old_protocols(offsets.protocol)):
