@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from careless import CASES, TRUE, Lab
+from careless import CASES, TRUE, Lab, X, signal
 
 import napari_cest as nc
 from napari_cest.cli import main
@@ -77,3 +77,9 @@ def test_a_scans_own_powers_correct_b1(tmp_path):
     weak = nc.run(**options, b1_map=lab.image("transmit", np.full((40, 36, 1), 0.5)))
     # At half the nominal B1, the frames of 2 µT received the 1 µT that is wanted.
     assert 1 - weak.analysis.z.values[-1, 0, 15, 16] == pytest.approx(1.6 * (1 - plain), abs=0.01)
+
+
+def test_noise_in_many_repeats_is_no_zigzag(tmp_path):
+    x = np.tile(np.r_[-300, X], 8)
+    frames = signal(x) * np.random.default_rng(0).normal(1, 0.012, len(x))
+    assert "mtrasym" in nc.run(Lab(tmp_path).scan(x, frames), model="none", drift=False).maps

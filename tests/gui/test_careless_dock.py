@@ -1,9 +1,12 @@
 """Each careless input gives the truth in the dock, after at most one click on an answer."""
 
 import re
+import shutil
 
+import numpy as np
 import pytest
-from careless import BODY, CASES, TRUE, TUMOUR, Lab
+from careless import AFFINE, BODY, CASES, LABELS, T1, TRUE, TUMOUR, Lab, X
+from synthetic import contents
 
 import napari_cest as nc
 
@@ -49,3 +52,44 @@ def test_a_results_folder_opens_as_its_analysis(user, tmp_path, simulated):
     assert user.session.recipe == before.analysis.recipe
     for name, image in before.maps.items():
         assert user.session.analysis.maps[name].values == pytest.approx(image.values, nan_ok=True)
+
+
+def test_an_answer_does_not_pass_to_the_next_file(user, tmp_path):
+    lab = Lab(tmp_path)
+    mirror = AFFINE @ np.array([[-1, 0, 0, 39], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    user.open(lab.scan())
+    for name, values in (("rois", LABELS), ("t1", T1)):
+        user.open(lab.image(f"{name}_scaled", values, np.diag([10, 10, 10, 1]) @ AFFINE))
+        user.click("Match voxel by voxel")
+        user.open(lab.image(f"{name}_sound", values[::-1], mirror))
+    assert user.session.recipe.match is None
+    assert (user.workspace.drawing.labels == LABELS.T).all()
+    assert user.session.analysis.maps["t1"].values[TUMOUR.T].mean() == TRUE["t1"]
+
+
+def test_another_scans_results_are_replaced_only_when_asked(user, tmp_path):
+    out = tmp_path / "results"
+    nc.run(Lab(tmp_path / "one").scan(np.r_[-200, X[1:]]), out=out, figures="none")
+    before = contents(out)
+    user.open(Lab(tmp_path / "other").scan())
+    assert "results of another scan" in user.export(out).error.text()
+    assert contents(out) == before
+    user.click("Replace them and export")
+    assert contents(out) != before
+    assert not user.export(out).error.isVisible()
+
+
+def test_work_made_from_results_keeps_its_own_drawings(user, tmp_path, pick_file):
+    first, second, project = tmp_path / "first", tmp_path / "second", tmp_path / "a.cest-project"
+    user.open(Lab(tmp_path / "in").scan())
+    user.draw_tumour([(10, 10), (10, 16), (15, 16), (15, 10)])
+    drawn = user.workspace.drawing.labels.copy()
+    user.export(first)
+    user.open(first)
+    user.export(second)
+    pick_file(project)
+    user.click("Save project…")
+    shutil.rmtree(first)
+    for kept in (second, project):
+        user.open(kept)
+        assert drawn.any() and (user.workspace.drawing.labels == drawn).all()

@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 
 from napari_cest.gui.study.dock import StudyDock
@@ -35,3 +37,25 @@ def test_the_dock_asks_before_it_averages_or_compares_unlike_scans(user, tmp_pat
     click("Compare them all the same")
     assert dock.results.isVisible() and not dock.error.isVisible()
     assert {(v.subject, v.n_scans) for v in dock.state.result.values} == {("a", 2), ("b", 1)}
+
+
+def test_an_answer_is_one_rows_own_and_a_dropped_recipe_is_the_studys(user, tmp_path):
+    table = write_tutorial_study(tmp_path / "lab", rats=2, size=24)
+    sidecar = table.parent / "simulated-rat-1/cest.json"
+    facts = json.loads(sidecar.read_text())
+    sidecar.write_text(json.dumps(facts | {"offsets_ppm": [-x for x in facts["offsets_ppm"]]}))
+    user.open(table)
+    state = user.window.findChild(StudyDock).state
+    user.qtbot.waitUntil(lambda: state.current == 0 and not state.runner.busy, timeout=300_000)
+    user.wait()
+    user.click("Flip the sign")
+    assert [state.study.recipe_of(row).flip_sign for row in state.study.rows] == [True, False]
+
+    state.open_row(1)
+    user.wait()
+    user.draw_tumour([(8, 8), (8, 12), (12, 12), (12, 8)])
+    drawn = user.workspace.drawing.labels.copy()
+    (recipe := tmp_path / "lab.toml").write_text('format_version = 2\ndenoise = "pca-median"\n')
+    user.open(recipe)
+    assert state.current == 1 and state.study.denoisers == ["pca-median"]
+    assert (user.workspace.drawing.labels == drawn).all()

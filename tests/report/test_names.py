@@ -111,3 +111,13 @@ def test_every_message_of_the_readers_quotes_its_paths():
                 ):
                     bare.append(f"{file.name}:{text.lineno}")
     assert [place for place in bare if not place.startswith("beside.py")] == []  # a button
+
+
+def test_changed_offsets_beside_the_scan_are_a_changed_input(tmp_path):
+    lab, out = Lab(tmp_path / "disk/in"), tmp_path / "disk/out"
+    x = np.r_[-250, X]
+    nc.run(lab.scan(x), rois=lab.image("labels", LABELS), out=out, figures="none")
+    scan = lab.scan(0.8 * x, signal(x))
+    with pytest.raises(nc.CestError, match=r"Give them again: \(cest\)\.$"):
+        nc.run(out)
+    assert nc.run(scan, recipe=out / "recipe.toml").regions.labels.any()

@@ -57,13 +57,13 @@ def spectrum_mask(z: np.ndarray) -> np.ndarray:
 
 
 def without_air(
-    mask: np.ndarray, frames: np.ndarray, by_offset: list[int], s0: np.ndarray | None
+    mask: np.ndarray, automatic: np.ndarray, frames: np.ndarray, by_offset: list[int]
 ) -> np.ndarray:
     """A given ``mask``, less the voxels that hold only noise, whose SD is half its mean.
 
-    ``by_offset`` orders the saturated ``frames``, which are Z already if there is no ``s0``.
+    Those of the ``automatic`` mask all stay. ``by_offset`` orders the saturated ``frames``.
     """
-    doubtful = np.flatnonzero(mask if s0 is None else mask & ~signal_mask(s0))
+    doubtful = np.flatnonzero(mask & ~automatic)
     if len(by_offset) < _FEWEST_OFFSETS or not doubtful.size:
         return mask
 

@@ -235,12 +235,12 @@ def _with_mask(
         usable = (series.values > 0).any(axis=0)
     else:
         usable = (np.isfinite(s0) & (s0 > 0)).all(axis=0)
+    found = spectrum_mask(series.values[data]) if s0 is None else signal_mask(series.values)
     if series.mask is None:
-        found = spectrum_mask(series.values[data]) if s0 is None else signal_mask(series.values)
         mask = found & usable
         notes = [Note(f"The automatic mask holds {mask.sum():,} voxels.")]
     else:
-        mask = without_air(series.mask & usable, series.values, data, s0)
+        mask = without_air(series.mask & usable, found, series.values, data)
         lost = int(series.mask.sum() - mask.sum())
         notes = [Note(f"{lost:,} masked voxels have no signal: left out.")] if lost else []
     if not mask.any():

@@ -9,6 +9,12 @@ import re
 from collections.abc import Mapping
 
 _NAME = re.compile("“[^”]*”")
+CHECKSUM = "sha256:"
+
+
+def is_reference(text: object) -> bool:
+    """Whether an input is named by its checksum."""
+    return isinstance(text, str) and text.startswith(CHECKSUM)
 
 
 def without_names(text: str, roles: Mapping[str, str]) -> str:

@@ -65,12 +65,19 @@ class Drawing(QObject):
         if self.geometry is None or self.backups is None:  # the scan is still being read
             self._session.change(rois=source)
             return
+        if source != self.source:
+            self.question = None
+            self._session.change(**self._session.recipe.without_answers("rois"))
+        self._load(source)
+
+    def _load(self, source: str) -> None:
+        assert self.backups is not None
         try:
             labels, notes = self._read(source)
         except CestError as refusal:
             if not refusal.answers:
                 raise
-            self._ask(refusal, partial(self.load, source))
+            self._ask(refusal, partial(self._load, source))
             return
         self.backups.start_version()
         self.backups.returns_for = self._opened_with, digest(labels)

@@ -10,6 +10,7 @@ from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils.colormaps import Colormap, DirectLabelColormap
 
 from napari_cest.data.geometry import Geometry
+from napari_cest.gui.window import canvas_widget
 from napari_cest.report.style import series_colour
 
 GEOMETRY_KEY, SOURCE_KEY = "napari_cest_geometry", "napari_cest_source"
@@ -149,7 +150,13 @@ class Layers:
         self._layers[role] = layer
         camera = self._viewer.scene.camera
         view = camera.center, camera.zoom
-        layers.insert(position, layer)
+        # A new slider makes napari paint its half-built scene, which can crash software OpenGL.
+        canvas = canvas_widget(self._viewer)
+        canvas.setUpdatesEnabled(False)
+        try:
+            layers.insert(position, layer)
+        finally:
+            canvas.setUpdatesEnabled(True)
         camera.center, camera.zoom = view  # napari resets it when a layer adds an axis
         if active is not None and (role == "background" or active.mode != "pan_zoom"):
             layers.selection.active = active  # the user may be drawing on it

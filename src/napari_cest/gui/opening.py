@@ -14,7 +14,7 @@ from napari_cest.gui.jobs import Job
 from napari_cest.gui.sample import sample_inputs, simulated_inputs
 from napari_cest.gui.session import Session
 from napari_cest.gui.workspace import Workspace
-from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.recipe import ANSWERS, Recipe
 from napari_cest.pipeline.recipe_file import combine, results_recipe
 
 if TYPE_CHECKING:
@@ -154,21 +154,29 @@ class Opener:
 
     def _open_recipe(self, cest: str | None, path: str | None, inputs: dict[str, Any]) -> None:
         """Open a scan with a recipe, the recipe's own scan, or a folder of results."""
-        session, current = self._session, self._session.recipe
+        session = self._session
 
         def opened(found: tuple[Recipe, tuple[Note, ...]]) -> None:
             recipe, notes = found
             if not recipe.cest:
                 raise CestError("This recipe names no scan. Open the scan first, then the recipe.")
-            # Results reopen as they were, and a recipe's own regions are never replaced.
-            resume = path is not None and not (recipe.rois or recipe.mask)
-            if cest and cest == current.cest:  # the open scan keeps its own images
-                own = (name for name in current.own_to_scan() if not getattr(recipe, name))
-                recipe = recipe.replace(**{name: getattr(current, name) for name in own})
-            session.open_recipe(recipe, *notes, resume=resume)
+            if cest and cest == session.recipe.cest:
+                self._apply(recipe, notes)
+            else:  # results reopen as they were, and a recipe's own regions are never replaced
+                resume = path is not None and not (recipe.rois or recipe.mask)
+                session.open_recipe(recipe, *notes, resume=resume)
 
         # Finding the inputs by their checksums takes reading them.
         self._start(lambda job: combine(cest, path, inputs), opened)
+
+    def _apply(self, recipe: Recipe, notes: tuple[Note, ...]) -> None:
+        """The open scan keeps its project, its drawings, and what the recipe leaves unsaid."""
+        session = self._session
+        unsaid = "cest", "rois", *(name for name in ANSWERS if not getattr(recipe, name))
+        session.opening_notes = notes
+        session.change(**{n: v for n, v in recipe if n not in unsaid and v not in (None, ())})
+        if recipe.rois:
+            self._workspace.drawing.load(recipe.rois)
 
     def _use(self, offsets: dict[str, str], recipe_path: str | None, slots: dict[str, Any]) -> None:
         session, inputs = self._session, {**offsets, **slots}

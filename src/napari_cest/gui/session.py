@@ -54,6 +54,7 @@ class Session(QObject):
         self.shown_slice = 0
         self.error: str | None = None
         self.answers: tuple[Answer, ...] = ()
+        self.is_answering = False
         self.painted_mask: np.ndarray | None = None
         self.project = ""
         self.resumes_drawing = False
@@ -115,7 +116,7 @@ class Session(QObject):
             if changes["cest"] and changes["cest"] != self.recipe.cest:
                 self.open_scan(**changes)
             return
-        recipe = self.recipe.replace(**changes)
+        recipe = self.recipe.with_inputs(**changes)
         if recipe == self.recipe and not ("mask" in changes and self.painted_mask is not None):
             return
         if "mask" in changes:
@@ -123,6 +124,14 @@ class Session(QObject):
         self.recipe = recipe
         self.recipe_changed.emit()
         self.update(wait_if_slow=changes.keys().isdisjoint(DenoiseOptions.model_fields))
+
+    def answer(self, settings: dict[str, Any]) -> None:
+        """Change the settings of an ``Answer``. Meanwhile, ``is_answering`` is set."""
+        self.is_answering = True
+        try:
+            self.change(**self.recipe.answered(settings))
+        finally:
+            self.is_answering = False
 
     def adopt(self, name: str, options: dict[str, Any], z: CestSeries, denoised: Denoised) -> None:
         """Change to a denoiser whose result for ``z`` is already known."""

@@ -88,6 +88,12 @@ def exported_files(folder: Path, kind: str = "scan") -> list[str]:
     return sorted(exported_digests(folder, kind).keys() & _names(folder))
 
 
+def is_handmade(source: str | None) -> bool:
+    """Whether a file is a drawing among a scan's results, which a later export may replace."""
+    file = Path(source or "")
+    return bool(source) and file.name in _read_manifest(file.parent, "scan")[1]
+
+
 def _new_work_folder(folder: Path) -> Path:
     return folder / f"{_UNFINISHED}{secrets.token_hex(4)}"
 

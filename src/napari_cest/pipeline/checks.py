@@ -80,7 +80,7 @@ def _drift(drift: float | None, corrected: bool) -> Note | None:
 
 def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> str | None:
     """The water dip tells whether the list belongs to these frames, and its unit."""
-    depth = np.ptp(median)
+    depth, steps = np.ptp(median), np.abs(np.diff(median))
     # In pairs, so that one corrupt frame is not taken for the dip.
     lowest = offsets[np.maximum(median[1:], median[:-1]).argmin()]
     lowest = min(lowest, offsets[median.argmin()], key=abs)
@@ -93,7 +93,7 @@ def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> str | None:
         cause = f"The water dip is {np.ptp(dip):.0f} ppm wide. Were Hz read as ppm?"
     elif np.abs(offsets).min() < 0.5 and abs(lowest) > 1.5:
         cause = f"The signal is lowest at {lowest:+.3g} ppm, not at water. Is the list in order?"
-    elif len(offsets) >= 12 and np.abs(np.diff(median)).sum() > 5 * depth > 0.5:
+    elif len(offsets) >= 12 and steps[steps > depth / 10].sum() > 5 * depth > 0.5:
         cause = "The mean spectrum zigzags. Is the list in acquisition order?"
     else:
         return None

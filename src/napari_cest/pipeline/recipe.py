@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeVar, cast
 from pydantic import field_validator
 
 from napari_cest.data.acquisition import FACTS, Protocol, PulseShape
+from napari_cest.data.names import is_reference
 from napari_cest.data.options import Options, declared, option, words
 from napari_cest.io.offsets.checks import given_protocol
 from napari_cest.quantify.pools import PoolModel
@@ -25,10 +26,25 @@ CHECKS = (
 """What ``override`` may name: the facts in which the settings prevail, and checks of the data."""
 ANSWERS = "skip_frames", "override", "match", "s0_gain", "b0_map_sign", "swap_sides"
 """Each answers a question about one scan, and would silence that question for all others."""
+_ANSWERS_ABOUT = {  # an input's check, and the settings that vouch for that one file
+    "s0": ("s0", "s0_gain"),
+    "b0_map": ("b0", "b0_map_sign"),
+    "wassr": ("wassr", "b0_map_sign"),
+    "wasabi": ("wasabi", "b0_map_sign"),
+    "t1": ("t1",),
+    "r1": ("t1",),
+}
 
 
 def _as_text(given: Any) -> str:
     return ", ".join(map(str, given)) if isinstance(given, list | tuple) else str(given or "")
+
+
+def _is_replaced(before: Any, after: Any) -> bool:
+    """An input that was known by its checksum alone is only being given again."""
+    if isinstance(before, str) and isinstance(after, str):
+        return not is_reference(before) and Path(before).resolve() != Path(after).resolve()
+    return bool(before) and before != after
 
 
 def _scan(title: str, help: str) -> Any:
@@ -322,6 +338,22 @@ class Recipe(RegionOptions, QuantifyOptions, DenoiseOptions, CorrectOptions, Dat
         adding = [name for name in ("override", "match", "skip_frames") if settings.get(name)]
         earlier = {name: getattr(self, name) for name in adding if getattr(self, name)}
         return settings | {name: f"{text}, {settings[name]}" for name, text in earlier.items()}
+
+    def without_answers(self, *roles: str) -> dict[str, Any]:
+        """The changes that take back what was answered about the inputs with these ``roles``."""
+        about = [_ANSWERS_ABOUT[role] for role in roles if role in _ANSWERS_ABOUT]
+        checks = {check for check, *_ in about}
+        matches = [way for way in words(self.match) if way.partition("=")[0] not in roles]
+        changes: dict[str, Any] = {name: None for _, *names in about for name in names}
+        changes["match"] = ", ".join(matches) or None
+        changes["override"] = ", ".join(c for c in words(self.override) if c not in checks) or None
+        return {name: value for name, value in changes.items() if value != getattr(self, name)}
+
+    def with_inputs(self, **changes: Any) -> Self:
+        """Like ``replace``, but what was answered about a file does not pass to its successor."""
+        after = self.replace(**changes)
+        gone = [n for n in file_fields("scan") if _is_replaced(getattr(self, n), getattr(after, n))]
+        return self.replace(**(self.without_answers(*gone) | changes))
 
     def for_scan(self, cest: str | Path) -> Self:
         """These settings for another scan, without this one's images and left-out frames."""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,14 @@ from typing import Any
 import tomli_w
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.names import without_names
+from napari_cest.data.names import is_reference, without_names
 from napari_cest.data.series import Note
 from napari_cest.data.tomlfile import read_versioned_toml
-from napari_cest.io.folder_export import exported_digests
+from napari_cest.io.folder_export import WouldOverwrite, exported_digests, exported_files
 from napari_cest.io.folders import files_under, format_of
 from napari_cest.io.scans import split_source
 from napari_cest.pipeline import references
 from napari_cest.pipeline.recipe import Recipe, file_fields
-from napari_cest.pipeline.references import is_reference
 from napari_cest.quantify.pools import PRESETS
 
 FORMAT_VERSION = 2  # version 1 knew no checksums, and is read as it is
@@ -121,6 +121,17 @@ def results_recipe(folder: str | Path) -> Path | None:
     return None if any(map(format_of, others)) else folder / RECIPE
 
 
+def require_same_scan(folder: Path, reference: str) -> None:
+    """Refuse to replace the results in ``folder`` if they are those of another scan."""
+    if RECIPE in exported_files(folder):
+        with suppress(CestError):  # an edited recipe is protected as such
+            if references.are_copies(read_recipe(folder / RECIPE).cest or "", reference):
+                return
+        raise WouldOverwrite(
+            f"“{folder}” holds the results of another scan. Choose another folder, or replace them."
+        )
+
+
 def combine(
     cest: str | Path | None, saved: Recipe | str | Path | None, options: dict[str, Any]
 ) -> tuple[Recipe, tuple[Note, ...]]:
@@ -135,14 +146,14 @@ def combine(
         saved, cest = saved or earlier, combine(None, earlier, {})[0].cest if saved else None
     recipe = saved if isinstance(saved, Recipe) else read_recipe(saved) if saved else Recipe()
     if cest is None:
-        return recipe.replace(**options), tuple(notes)
+        return recipe.with_inputs(**options), tuple(notes)
     if recipe.cest and not _same_scan(str(cest), recipe.cest):
         dropped = [name for name in recipe.own_to_scan() if name not in ("cest", *options)]
         recipe = recipe.for_scan(cest)
         if named := ", ".join(dropped):
             text = f"The recipe was saved for another scan, so its {named} went unused."
             notes.append(Note(text, warning=True, unused=f"recipe's {named}"))
-    recipe = recipe.replace(**options, cest=cest)
+    recipe = recipe.with_inputs(**options, cest=cest)
     nearby = references.Surroundings(split_source(cest)[0].resolve())
 
     def found(name: str, text: str) -> str:

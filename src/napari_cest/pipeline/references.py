@@ -15,6 +15,7 @@ import numpy as np
 from platformdirs import user_data_path
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.names import CHECKSUM, is_reference
 from napari_cest.data.scan import Scan
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.door import read_input
@@ -24,13 +25,8 @@ from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.scans import split_source
 
 SERIES = "cest", "wassr", "wasabi", "b1_scans"
-_PREFIX = "sha256:"
-_UNREADABLE = f"{_PREFIX}unreadable:0"
+_UNREADABLE = f"{CHECKSUM}unreadable:0"
 _MOST_FILES_SEARCHED = 10_000
-
-
-def is_reference(text: object) -> bool:
-    return isinstance(text, str) and text.startswith(_PREFIX)
 
 
 def image_reference(scan: Scan, role: str, source: str) -> str:
@@ -44,7 +40,7 @@ def image_reference(scan: Scan, role: str, source: str) -> str:
     text = digest.hexdigest()
     if offsets := with_offsets(scan, role, source).offsets:
         text += "+" + hashlib.sha256((offsets.values.round(3) + 0.0).tobytes()).hexdigest()[:8]
-    return f"{_PREFIX}{text}:{np.prod(scan.geometry.shape)}"
+    return f"{CHECKSUM}{text}:{np.prod(scan.geometry.shape)}"
 
 
 def with_offsets(scan: Scan, role: str, source: str) -> Scan:
@@ -65,7 +61,7 @@ def reference_to(source: str, role: str | None) -> str:
             return image_reference(read_input(role, source), role, source)
         path = Path(source).expanduser()
         path = path / "method" if path.is_dir() else path  # a Bruker scan as an offset list
-        return f"{_PREFIX}{file_sha256(path)}:{path.stat().st_size}"
+        return f"{CHECKSUM}{file_sha256(path)}:{path.stat().st_size}"
     except (CestError, OSError):
         return _UNREADABLE
 

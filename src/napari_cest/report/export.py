@@ -9,7 +9,7 @@ from typing import Any
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import words
 from napari_cest.data.progress import Progress, no_progress, thread_count
-from napari_cest.io.folder_export import replacing_results
+from napari_cest.io.folder_export import is_handmade, replacing_results
 from napari_cest.io.mat_export import write_mat
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.table import write_csv
@@ -50,9 +50,9 @@ def export(
     figures, formats = check_formats(figures, formats)
     folder, recipe = Path(folder).expanduser(), analysis.recipe
     handmade = {}
-    if regions.labels.any() and not recipe.rois:
+    if regions.labels.any() and (not recipe.rois or is_handmade(recipe.rois)):
         handmade["rois"] = "rois.nii.gz"
-    if analysis.mask_painted:
+    if analysis.mask_painted or is_handmade(recipe.mask):
         handmade["mask"] = "mask.nii.gz"
     repeatable = _with_inline_model(analysis).replace(
         **{option: folder / name for option, name in handmade.items()}

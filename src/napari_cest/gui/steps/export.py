@@ -17,7 +17,7 @@ from napari_cest.gui.workspace import Workspace
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.folder_export import WouldOverwrite
 from napari_cest.pipeline.analysis import Analysis
-from napari_cest.pipeline.recipe_file import recipe_toml
+from napari_cest.pipeline.recipe_file import recipe_toml, require_same_scan
 from napari_cest.pipeline.regions import measure
 from napari_cest.pipeline.study.project import is_drawing
 from napari_cest.report.export import MAP_FORMATS, export
@@ -38,7 +38,7 @@ class ExportStep(Step):
         self.folder = PathLine()
         self.folder.setPlaceholderText("Folder for the results")
         self.folder.setToolTip(
-            tooltip("It is made if need be. An earlier export in it is replaced.")
+            tooltip("It is made if need be. An earlier export of this scan is replaced.")
         )
         self.folder.dropped.connect(self.folder.setText)
         browse = self.action("…", self._browse, "Choose the folder.")
@@ -150,6 +150,8 @@ class ExportStep(Step):
         shown, keep_paths = self.session.analysis, self._keep_paths.isChecked()
 
         def write(job: Job) -> None:
+            if not overwrite:
+                require_same_scan(folder, analysis.loaded.reference)
             regions = measure(analysis.z, analysis.maps, labels, *notes)
             progress = partial(job.progress, "Exporting")
             export(

@@ -171,7 +171,7 @@ class Step(QWidget):
         self._show_error()
 
     def _answer(self, settings: dict[str, Any]) -> None:
-        self.change(**self.session.recipe.answered(settings))
+        self.attempt(partial(self.session.answer, settings))
 
     def refresh(self) -> None:
         """Show the session's result for this step."""

@@ -340,7 +340,8 @@ class StudyState(QObject):
         changes = {name: value for name, value in recipe if value != getattr(self._seen, name)}
         if "denoise" in changes:
             changes["denoise_options"] = recipe.denoise_options
-        self.study = self.study.with_settings(index, changes, alone=self.alone)
+        alone = self.alone or self._session.is_answering
+        self.study = self.study.with_settings(index, changes, alone=alone)
         self._seen = recipe
 
     def _take_drawings(self, index: int) -> None:

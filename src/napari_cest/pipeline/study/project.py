@@ -20,6 +20,7 @@ from napari_cest.data.series import Note
 from napari_cest.data.tomlfile import read_versioned_toml
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.door import read_labels
+from napari_cest.io.folder_export import is_handmade
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.study.inputs import (
@@ -195,17 +196,18 @@ def _with_own_drawings(row: Row, folder: Path) -> Row:
     settings = dict(row.settings)
     for kind in ("rois", "mask"):
         source = Path(settings.get(kind) or "")
-        if is_drawing(source.name) and source.parent != folder and source.exists():
-            settings[kind] = str(_copy_drawing(source, folder))
+        is_foreign = is_drawing(source.name) and source.parent != folder
+        if (is_foreign or is_handmade(settings.get(kind))) and source.exists():
+            settings[kind] = str(_copy_drawing(kind, source, folder))
     return replace(row, settings=settings)
 
 
-def _copy_drawing(source: Path, folder: Path) -> Path:
+def _copy_drawing(kind: str, source: Path, folder: Path) -> Path:
     try:
         content, target = source.read_bytes(), folder / source.name
-        if target.exists() and target.read_bytes() != content:  # edited in another program
-            kind, digest = source.name.partition("-")[0], hashlib.sha256(content).hexdigest()
-            target = folder / f"{kind}-{digest[:16]}.nii.gz"
+        is_edited = target.exists() and target.read_bytes() != content  # in another program
+        if is_edited or not is_drawing(source.name):
+            target = folder / f"{kind}-{hashlib.sha256(content).hexdigest()[:16]}.nii.gz"
     except OSError as error:
         raise CestError(f"Cannot copy a drawing: “{error}”. Check that you may read it.") from None
     if not target.exists():
