@@ -14,7 +14,9 @@ from dock import Dock
 from timing import beside, command, figure, print_header, print_row, seconds
 
 import napari_cest as nc
+from napari_cest.pipeline.quantification import basis_step
 from napari_cest.pipeline.uncertainty import bootstrap
+from napari_cest.pipeline.work import Work
 
 _MOST_VOXELS_IF_SLOW = 30_000
 
@@ -52,7 +54,8 @@ def features(analysis):
     yield "Pools", {"model": "five-pool"}, partial(nc.fit_lorentzian, z, model), fit
     yield "MTRasym", {"asym_ppm": "3:4"}, partial(nc.mtr_asymmetry, z, (3, 4)), None
     if is_small:
-        repeats = [analysis.loaded.normalization], analysis.fields, None, analysis.recipe
+        basis = basis_step(Work(), analysis.loaded, analysis.fields, analysis.recipe)
+        repeats = (analysis.loaded.normalization,), analysis.fields, basis, analysis.recipe
         yield (
             "Standard errors",
             {"uncertainty": True},

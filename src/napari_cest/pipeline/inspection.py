@@ -19,7 +19,7 @@ from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.offsets.sidecar import protocol_json
 from napari_cest.io.scans import read_scan, split_source
 from napari_cest.io.statements import own_statements
-from napari_cest.pipeline.loading import read_series
+from napari_cest.pipeline.reading import read_series
 from napari_cest.pipeline.recipe import ScanOptions
 
 

@@ -12,10 +12,11 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.io.door import Door, door_to
-from napari_cest.io.load import attach_mask, attach_s0, series_from_scan
+from napari_cest.io.load import attach_mask, attach_s0
 from napari_cest.io.resample import resample
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.checks import check_data
+from napari_cest.pipeline.reading import read_series
 from napari_cest.pipeline.recipe import DataOptions, Recipe, ScanOptions
 from napari_cest.pipeline.recipe_file import require_inputs
 from napari_cest.pipeline.references import image_reference
@@ -109,20 +110,6 @@ def load_step(work: Work, recipe: Recipe, *, mask: np.ndarray | None = None) -> 
         anatomy = work.whole("Reading the anatomy", _read_anatomy, door, recipe.anatomy)
     return work(
         "Checking", Loaded, recipe.cest, scan, door, raw, normalized, moved, anatomy, checks
-    )
-
-
-def read_series(scan: Scan, source: str, options: ScanOptions) -> CestSeries:
-    """Join a scan with its acquisition, as ``options`` say."""
-    return series_from_scan(
-        scan,
-        source,
-        options.protocol,
-        offsets=options.offsets or None,
-        unit=options.unit,
-        frames=options.frames,
-        flip_sign=options.flip_sign,
-        override=options.override,
     )
 
 

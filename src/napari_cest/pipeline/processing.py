@@ -19,7 +19,8 @@ from napari_cest.io.merge import Contradiction
 from napari_cest.io.offsets import read_offsets
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.fields import Fields
-from napari_cest.pipeline.loading import Loaded, normalize_step, read_series
+from napari_cest.pipeline.loading import Loaded, normalize_step
+from napari_cest.pipeline.reading import read_series
 from napari_cest.pipeline.recipe import Recipe, ScanOptions
 from napari_cest.pipeline.work import Work
 
