@@ -8,7 +8,7 @@ from napari_cest.correct.symmetry import MIN_POINTS, symmetry_centres
 from napari_cest.data.errors import CestError
 from napari_cest.data.interpolation import sample_spectra
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.series import CestSeries, Map, Note
+from napari_cest.data.series import CestSeries, Map, Note, some_voxels
 from napari_cest.solver.least_squares import least_squares
 from napari_cest.solver.lorentzians import lorentzians
 
@@ -78,8 +78,7 @@ def b0_from_spectra(series: CestSeries, *, progress: Progress = no_progress) -> 
     centres, unexplained = water_centres(offsets, spectra, progress)
     if np.isnan(centres).all():
         raise CestError("No spectrum has a water dip near 0 ppm. Check the offsets and their unit.")
-    some = np.flatnonzero(np.isfinite(centres))
-    some = some[:: 1 + len(some) // _CHECKED_VOXELS]
+    some = some_voxels(np.isfinite(centres), _CHECKED_VOXELS)
     doubt_ppm = np.percentile(dip_doubts_ppm(offsets, spectra[:, some], unexplained[some]), 90)
     text = (
         f"B0 comes from the spectra themselves and is uncertain by about ±{doubt_ppm:.2f} ppm; "

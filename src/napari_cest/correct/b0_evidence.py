@@ -10,7 +10,7 @@ from scipy import ndimage
 from napari_cest.correct.b0 import b0_map, dip_doubts_ppm, water_centres, why_no_water_dip
 from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.errors import Answer, CestError, Doubt
-from napari_cest.data.series import CestSeries, Map, Note
+from napari_cest.data.series import CestSeries, Map, Note, some_voxels, spectra_at
 
 B0Unit = Literal["ppm", "hz", "rad/s", "t", "mt", "ut"]
 B0Sign = Literal["as-is", "negated"]
@@ -74,9 +74,8 @@ class Shifts:
 
 def observed_shifts(series: CestSeries) -> Shifts:
     """Water's position in some evenly spread voxels; NaN where the offsets cannot show it."""
-    voxels = np.flatnonzero(series.inside)
-    voxels = voxels[:: 1 + len(voxels) // _CHECKED_VOXELS]
-    offsets, spectra = series.offsets_ppm, series.values.reshape(len(series.values), -1)[:, voxels]
+    voxels = some_voxels(series.inside, _CHECKED_VOXELS)
+    offsets, spectra = series.offsets_ppm, spectra_at(series.values, voxels)
     if why_no_water_dip(offsets) is None:
         centres, unexplained = water_centres(offsets, spectra)
         doubts = dip_doubts_ppm(offsets, spectra, unexplained)[np.isfinite(centres)]

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from napari_cest.data.series import some_voxels, spectra_at
+
 _SIGNAL_FRACTION = 0.15  # of the way from the background to bright tissue
 _DARKEST_OBJECT = 0.3  # an image with no darker voxels than this has no background
 _SPECK_FRACTION = 0.005  # of the largest piece
@@ -68,10 +70,10 @@ def without_air(
         return mask
 
     def roughness(voxels: np.ndarray) -> np.ndarray:
-        spectra = np.nan_to_num(frames.reshape(len(frames), -1)[:, voxels][by_offset])
+        spectra = np.nan_to_num(spectra_at(frames, voxels)[by_offset])
         return _roughness(spectra) / np.abs(spectra).mean(axis=0).clip(min=1e-30)
 
-    best = np.percentile(roughness(np.flatnonzero(mask)[:: 1 + mask.sum() // _SAMPLE_VOXELS]), 5)
+    best = np.percentile(roughness(some_voxels(mask, _SAMPLE_VOXELS)), 5)
     tissue = mask.copy()
     tissue.flat[doubtful] = roughness(doubtful) <= max(_TISSUE_NOISE[1], 3 * best)
     return tissue

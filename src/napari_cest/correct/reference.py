@@ -6,7 +6,7 @@ from scipy import ndimage
 from napari_cest.correct.mask import signal_mask
 from napari_cest.data.acquisition import REFERENCE_PPM, Protocol
 from napari_cest.data.errors import Answer, Doubt
-from napari_cest.data.series import CestSeries
+from napari_cest.data.series import CestSeries, some_voxels, spectra_at
 
 ALWAYS_S0_PPM = 150.0
 _ISOLATED = 0.4  # a far offset is S0 only if the next nearer one is below this share of it
@@ -133,8 +133,7 @@ def _other_noise(series: CestSeries, s0: np.ndarray) -> float | None:
         return None
 
     def level(frames: np.ndarray, where: np.ndarray) -> np.ndarray:
-        voxels = np.flatnonzero(where)
-        sample = frames.reshape(len(frames), -1)[:, voxels[:: 1 + len(voxels) // _SAMPLE_VOXELS]]
+        sample = spectra_at(frames, some_voxels(where, _SAMPLE_VOXELS))
         return np.median(np.abs(np.nan_to_num(sample)), axis=1).astype(float)
 
     noise, signal = level(series.values, air), level(series.values, body)

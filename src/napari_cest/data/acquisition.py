@@ -23,9 +23,8 @@ class Fact(NamedTuple):
     tolerance: float
 
     def text(self, value: float | str) -> str:
-        return (
-            f"{value} {self.unit}".strip() if isinstance(value, str) else self.text(f"{value:.4g}")
-        )
+        shown = value if isinstance(value, str) else f"{value:.4g}"
+        return f"{shown} {self.unit}".strip()
 
 
 FACTS = {
@@ -40,6 +39,7 @@ FACTS = {
 }
 CONDITIONS = "b1_ut", "tsat_s", "recovery_s"
 """The facts that may differ between frames. Frames that differ in one are never averaged."""
+COLUMNS = (*CONDITIONS, "time_s")
 _SAME_CONDITION = 0.01
 _MOST_CHOICES = 8
 
@@ -105,7 +105,7 @@ class Acquisition:
     @property
     def columns(self) -> dict[str, np.ndarray]:
         """The columns that say more than ``protocol`` does."""
-        known = {name: getattr(self, name) for name in (*CONDITIONS, "time_s")}
+        known = {name: getattr(self, name) for name in COLUMNS}
         return {name: column for name, column in known.items() if len(levels(column)) > 1}
 
     @property

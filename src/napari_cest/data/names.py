@@ -6,7 +6,7 @@ passes each text through ``without_names``.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 _NAME = re.compile("“[^”]*”")
 CHECKSUM = "sha256:"
@@ -22,3 +22,9 @@ def without_names(text: str, roles: Mapping[str, str]) -> str:
     for name in sorted(roles, key=len, reverse=True):
         text = text.replace(f"“{name}”", f"[{roles[name]}]")
     return _NAME.sub("[name withheld]", text)
+
+
+def first_few(items: Sequence[str], most: int) -> str:
+    """Like ``a, b and 3 more``."""
+    listed, more = ", ".join(items[:most]), len(items) - most
+    return f"{listed} and {more} more" if more > 0 else listed

@@ -132,3 +132,14 @@ class Map:
     unit: str
     formula: str
     notes: tuple[Note, ...] = ()
+
+
+def some_voxels(mask: np.ndarray, most: int) -> np.ndarray:
+    """Up to ``most`` evenly spread voxels of ``mask``, as indices of the flattened grid."""
+    voxels = np.flatnonzero(mask)
+    return voxels[:: 1 + len(voxels) // most]
+
+
+def spectra_at(frames: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    """``frames`` at those voxels of the flattened grid, (frame, voxel)."""
+    return frames.reshape(len(frames), -1)[:, voxels]

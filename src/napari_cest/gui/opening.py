@@ -163,8 +163,7 @@ class Opener:
             if cest and cest == session.recipe.cest:
                 self._apply(recipe, notes)
             else:  # results reopen as they were, and a recipe's own regions are never replaced
-                resume = path is not None and not (recipe.rois or recipe.mask)
-                session.open_recipe(recipe, *notes, resume=resume)
+                session.open_recipe(recipe, *notes, resume=None if path else False)
 
         # Finding the inputs by their checksums takes reading them.
         self._start(lambda job: combine(cest, path, inputs), opened)

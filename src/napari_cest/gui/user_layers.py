@@ -7,8 +7,7 @@ from napari.layers import Labels, Layer, Shapes
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
-
-_MAX_LABEL = 255
+from napari_cest.io.limits import check_labels
 
 
 def rasterise(layer: Layer, scan: Geometry, label: int, current_slice: int) -> np.ndarray:
@@ -24,11 +23,7 @@ def rasterise(layer: Layer, scan: Geometry, label: int, current_slice: int) -> n
             drawn[_shape_mask(_moved(points, to_scan), kind, drawn.shape)] = label
         return drawn
     values = _volumes(layer).max(axis=0)
-    if values.max() > _MAX_LABEL:
-        raise CestError(
-            f"The layer “{layer.name}” holds the label {values.max()}. "
-            f"Number the regions from 1 to {_MAX_LABEL}."
-        )
+    check_labels(values, f"The layer “{layer.name}”")
     return _nearest(values, to_scan, scan, outside=0).clip(0).astype(np.uint8)
 
 

@@ -11,6 +11,7 @@ from napari_cest.data.options import words
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import Quantity, Scan
 from napari_cest.data.series import CestSeries, Note
+from napari_cest.io.limits import check_labels
 from napari_cest.io.placement import fits_as_it_lies, foreground, header_conflict, same_matrix
 from napari_cest.io.resample import NoOverlap, matrix_text, resample
 from napari_cest.io.scans import read_scan
@@ -20,7 +21,6 @@ _WITHOUT_OUTLINE = "b0_map", "b1_map", "anatomy"  # they may have values in air,
 _OUTSIDE = 0.1  # the share of an image that must lie in air for it to count as flipped
 _REGIONS_OUTSIDE = 0.6  # a region may reach into air on purpose
 _LABEL_TOLERANCE = 0.01
-_MAX_LABEL = 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,12 @@ class Door:
     def bring(self, values: np.ndarray, geometry: Geometry, source: str | Path) -> np.ndarray:
         """``values`` from a settled ``geometry`` onto the scan's grid."""
         return resample(values, geometry, self.geometry, name=_name(source))
+
+    def bring_positive(
+        self, values: np.ndarray, geometry: Geometry, source: str | Path
+    ) -> np.ndarray:
+        """``bring`` for a map whose background of 0 must not be averaged into its edge."""
+        return self.bring(np.where(values > 0, values, np.nan), geometry, source)
 
     def bring_series(self, role: str, source: str | Path, series: CestSeries) -> CestSeries:
         """Another series of the examination, with its S0, on the scan's grid."""
@@ -148,11 +154,8 @@ class Door:
         numbers, notes = _whole_numbers(scan.frames, name), list(scan.notes)
         if role == "mask":
             numbers = numbers > 0
-        elif numbers.max() > _MAX_LABEL:
-            raise CestError(
-                f"{name} holds the label {numbers.max():g}. Number the regions from 1 to "
-                f"{_MAX_LABEL}."
-            )
+        else:
+            check_labels(numbers, name)
         frames = numbers.astype(np.uint8)
         merged = frames.max(axis=0)
         if len(frames) > 1:

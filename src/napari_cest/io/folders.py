@@ -70,3 +70,8 @@ def is_bruker_scan(folder: Path) -> bool:
 
 def _is_visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
+
+
+def series_path(path: Path) -> Path:
+    """One DICOM or FDF file stands for the series in its folder."""
+    return path.parent if path.is_file() and format_of(path) in ("dicom", "fdf") else path

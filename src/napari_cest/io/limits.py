@@ -4,11 +4,14 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from napari_cest.data.errors import CestError
 
 MAX_VALUES = 2**30
 MAX_FRAMES = 10_000
 MAX_HEADER_MB = 64
+_MAX_LABEL = 255
 
 
 def check_size(shape: Sequence[int], source: str | Path, *, frames: int = 1) -> None:
@@ -39,4 +42,12 @@ def check_header_file(path: Path) -> None:
         raise CestError(
             f"“{path}” is larger than the limit of {MAX_HEADER_MB} MB for a header. "
             "Export the scan again, or in parts."
+        )
+
+
+def check_labels(labels: np.ndarray, name: str) -> None:
+    """Refuse regions whose numbers do not fit in a byte."""
+    if labels.max() > _MAX_LABEL:
+        raise CestError(
+            f"{name} holds the label {labels.max():g}. Number the regions from 1 to {_MAX_LABEL}."
         )

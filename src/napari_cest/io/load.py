@@ -15,7 +15,7 @@ from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import OWN_SCALE, OffsetList, Scan
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.io.door import Door, door_to
-from napari_cest.io.folders import format_of
+from napari_cest.io.folders import format_of, series_path
 from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.offsets.checks import given_protocol
 from napari_cest.io.offsets.read import OffsetSource, read_offsets
@@ -238,9 +238,8 @@ def _as_one_slice(scan: Scan) -> Scan:
 
 def _find_beside(scan: Scan, stacked: Scan | None, path: Path, frames: str | None) -> OffsetList:
     count = len((stacked or scan).frames)
-    # One file of these formats stands for the series in its folder.
-    place = path.parent if path.is_file() and format_of(path) in ("dicom", "fdf") else path
-    found = offsets_beside(place, count, len(parse_frames(frames or "", count)) or count)
+    chosen_count = len(parse_frames(frames or "", count)) or count
+    found = offsets_beside(series_path(path), count, chosen_count)
     if found is None:
         variable = f" Or name their variable, as “{path.name}#images,offsets”."
         variable = variable if format_of(path) == "matlab" else ""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.names import first_few
 from napari_cest.data.scan import Quantity
 
 _SPELLINGS = {
@@ -154,6 +155,4 @@ def _may_be_map(content: Content, quantity: Quantity) -> bool:
 
 
 def _listed(contents: Sequence[Content]) -> str:
-    listed = ", ".join(map(str, contents[:_LISTED_IN_REFUSALS]))
-    more = len(contents) - _LISTED_IN_REFUSALS
-    return f"{listed} and {more} more" if more > 0 else listed
+    return first_few([str(content) for content in contents], _LISTED_IN_REFUSALS)

@@ -172,8 +172,7 @@ def _read_b0(door: Door, source: str, z: CestSeries, unit: B0Unit | None, truste
 
 def _read_b1(door: Door, source: str, z: CestSeries) -> Map:
     scan = door.read_map("b1_map", source)
-    # Maps mark their background with 0, which must not be averaged into the edge.
-    values = door.bring(np.where(scan.frames[0] > 0, scan.frames[0], np.nan), scan.geometry, source)
+    values = door.bring_positive(scan.frames[0], scan.geometry, source)
     b1 = relative_b1_from_values(values, z.inside, unit=scan.unit)
     return replace(b1, notes=(*scan.notes, *b1.notes))
 

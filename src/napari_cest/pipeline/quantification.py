@@ -45,9 +45,8 @@ class Quantified:
     def summary(self) -> str:
         if self.fit is None:
             return "MTRasym only" if "mtrasym" in self.maps else "No contrast map"
-        status = self.fit.status
-        failed = np.isin(status, (FitStatus.FAILED, FitStatus.MISFIT)).sum()
-        return f"{self.fit.model.name}, {len(status):,} voxels, {failed:,} failed"
+        failed = self.fit.failed
+        return f"{self.fit.model.name}, {len(failed):,} voxels, {failed.sum():,} failed"
 
 
 def main_maps(maps: Collection[str]) -> list[str]:

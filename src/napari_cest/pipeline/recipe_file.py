@@ -143,7 +143,8 @@ def combine(
     notes = []
     if cest is not None and (earlier := results_recipe(cest)):
         notes.append(Note("This is a folder of results, so its analysis was opened again."))
-        saved, cest = saved or earlier, combine(None, earlier, {})[0].cest if saved else None
+        cest = read_recipe(earlier).cest if saved else None  # another recipe, for that scan
+        saved = saved or earlier
     recipe = saved if isinstance(saved, Recipe) else read_recipe(saved) if saved else Recipe()
     if cest is None:
         return recipe.with_inputs(**options), tuple(notes)

@@ -20,7 +20,7 @@ from napari_cest.data.scan import Scan
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.door import read_input
 from napari_cest.io.folder_export import file_sha256
-from napari_cest.io.folders import files_under, format_of
+from napari_cest.io.folders import files_under, series_path
 from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.scans import split_source
 
@@ -46,8 +46,7 @@ def image_reference(scan: Scan, role: str, source: str) -> str:
 def with_offsets(scan: Scan, role: str, source: str) -> Scan:
     """For a series, with the offsets that it would be given."""
     if scan.offsets is None and role.rstrip("+") in SERIES:
-        path, _ = split_source(source)
-        place = path.parent if path.is_file() and format_of(path) in ("dicom", "fdf") else path
+        place = series_path(split_source(source)[0])
         with suppress(CestError):
             offsets = offsets_beside(place, len(scan.frames), *scan.geometry.shape)
             return replace(scan, offsets=offsets)

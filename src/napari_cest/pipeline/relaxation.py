@@ -10,7 +10,7 @@ from napari_cest.correct.mask import signal_mask
 from napari_cest.data.errors import Answer, CestError, Doubt
 from napari_cest.data.progress import Progress
 from napari_cest.data.scan import RelaxationSeries, Scan
-from napari_cest.data.series import CestSeries, Map, Note
+from napari_cest.data.series import CestSeries, Map, Note, some_voxels, spectra_at
 from napari_cest.io.door import Door
 from napari_cest.io.offsets import read_offsets
 from napari_cest.io.offsets.units import times_in_seconds
@@ -89,8 +89,7 @@ def _from_map(
             )
         if _is_named(other, name) and not _is_named(kind, name):
             doubt = f"Its name says {other}."
-    # Maps mark their background with 0, which must not be averaged into the edge.
-    values = door.bring(np.where(image > 0, image, np.nan), scan.geometry, source)
+    values = door.bring_positive(image, scan.geometry, source)
     t1 = t1_from_map(values, z.inside, rate=rate)
     median_s = float(np.nanmedian(t1.values))
     # A phantom may have any T1, so there the name or the size of the values settles it.
@@ -121,7 +120,7 @@ def _has_dark_air(image: np.ndarray) -> bool:
 
 def _shows_mt(z: CestSeries) -> bool:
     far = (np.abs(z.offsets_ppm) > 4.4) & (np.abs(z.offsets_ppm) < 12)
-    sample = z.values[far][:, z.inside][:, :: 1 + z.inside.sum() // _SAMPLE_VOXELS]
+    sample = spectra_at(z.values, some_voxels(z.inside, _SAMPLE_VOXELS))[far]
     return bool((np.median(np.nan_to_num(sample, nan=1), axis=1) < _TISSUE_Z).any())
 
 

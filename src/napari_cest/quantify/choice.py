@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.interpolation import sample_spectra
-from napari_cest.data.series import CestSeries, Map, Note
+from napari_cest.data.series import CestSeries, Map, Note, some_voxels, spectra_at
 from napari_cest.quantify.lorentzian import FitStatus, fit_lorentzian
 from napari_cest.quantify.misfit import away_from_water
 from napari_cest.quantify.pools import PRESETS, PoolModel, pool_model, why_merged, with_free_water
@@ -68,9 +68,8 @@ def choose_model(series: CestSeries, b0: Map | None = None) -> tuple[PoolModel |
 def _sample(series: CestSeries, b0: Map | None) -> CestSeries:
     """Some evenly spread spectra, corrected for B0, as a row of voxels."""
     shifts = np.zeros(series.geometry.shape) if b0 is None else b0.values
-    voxels = np.flatnonzero(series.inside & np.isfinite(shifts))
-    voxels = voxels[:: 1 + len(voxels) // _SAMPLE_VOXELS]
-    offsets, spectra = series.offsets_ppm, series.values.reshape(len(series.values), -1)[:, voxels]
+    voxels = some_voxels(series.inside & np.isfinite(shifts), _SAMPLE_VOXELS)
+    offsets, spectra = series.offsets_ppm, spectra_at(series.values, voxels)
     spectra = sample_spectra(offsets, spectra, offsets, shift_ppm=shifts.ravel()[voxels])
     row = Geometry.unoriented((1, 1, len(voxels)))
     return CestSeries(spectra[:, None, None], offsets, row, series.protocol, normalized=True)

@@ -82,6 +82,11 @@ class LorentzianFit:
             FitStatus.GOOD,
         ).astype(np.uint8)
 
+    @property
+    def failed(self) -> np.ndarray:
+        """The masked voxels that have no values."""
+        return np.isin(self.status, (FitStatus.FAILED, FitStatus.MISFIT))
+
     def unexplained(self, noise_sd: float = 0.0) -> np.ndarray:
         """The masked voxels whose values cannot be believed. See ``misfit.is_spoiled``."""
         offsets, parameters = self.series.offsets_ppm, self.solution.parameters

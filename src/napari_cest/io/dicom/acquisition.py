@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from napari_cest.data.acquisition import Protocol
+from napari_cest.data.acquisition import CONDITIONS, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.data.series import Note
@@ -27,7 +27,6 @@ from napari_cest.io.offsets.siemens import (
 )
 
 _PLAUSIBLE_MHZ = (1.0, 1300.0)
-_FRAME_FACTS = ("b1_ut", "tsat_s", "recovery_s")
 
 
 def read_acquisition(stack: Stack) -> tuple[Protocol, OffsetList | None, list[Note]]:
@@ -119,7 +118,7 @@ def _joined(
         return None
     s0 = S0_PPM * shared.mhz if lists[0].unit == "hz" else S0_PPM
     values: list[float] = []
-    facts: dict[str, list[float]] = {name: [] for name in _FRAME_FACTS}
+    facts: dict[str, list[float]] = {name: [] for name in CONDITIONS}
     for offsets, frames in zip(lists, runs, strict=True):
         missing = len(frames) - len(offsets.values)
         has_power = offsets.protocol.b1_ut or "b1_ut" in offsets.columns

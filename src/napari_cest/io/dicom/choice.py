@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.names import first_few
 from napari_cest.data.scan import Quantity
 from napari_cest.data.series import Note
 from napari_cest.io.dicom.relaxation import relaxation_of
@@ -110,9 +111,7 @@ def _ambiguity(scans: Sequence[Sequence[Series]], folder: Path) -> str:
 
 
 def _names(scans: Sequence[Sequence[Series]]) -> str:
-    listed = ", ".join(map(_name, scans[:_LISTED_IN_REFUSALS]))
-    more = len(scans) - _LISTED_IN_REFUSALS
-    return f"{listed} and {more} more" if more > 0 else listed
+    return first_few([_name(scan) for scan in scans], _LISTED_IN_REFUSALS)
 
 
 def _name(scan: Sequence[Series]) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_cest.data.acquisition import CONDITIONS
 from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.io.offsets.checks import read_text
@@ -190,7 +191,7 @@ def _agree(first: OffsetList, second: OffsetList) -> bool:
     """Whether two lists are the same, but for rounding and for being in ppm and in Hz."""
     if first.values.shape != second.values.shape:
         return False
-    for name in ("b1_ut", "tsat_s", "recovery_s"):
+    for name in CONDITIONS:
         facts = [item.columns.get(name, getattr(item.protocol, name)) for item in (first, second)]
         stated = [np.asarray(fact, float) for fact in facts]  # None becomes NaN, which passes
         differs = np.abs(stated[0] - stated[1]) > 0.02 * stated[0]

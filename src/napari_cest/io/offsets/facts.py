@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_cest.data.acquisition import COLUMNS
 from napari_cest.data.scan import OffsetList
 from napari_cest.io.offsets.checks import header_protocol
 from napari_cest.io.offsets.units import sampled_sizes
-
-COLUMNS = ("b1_ut", "tsat_s", "recovery_s", "time_s")
 
 
 def pulse_train(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_cest.data.acquisition import Protocol
+from napari_cest.data.acquisition import COLUMNS, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.io.atomic import atomic_path
@@ -22,7 +22,7 @@ from napari_cest.io.offsets.checks import (
     offset_array,
     read_text,
 )
-from napari_cest.io.offsets.facts import COLUMNS, with_facts
+from napari_cest.io.offsets.facts import with_facts
 from napari_cest.io.offsets.pulseq import pulseq_offsets
 from napari_cest.io.offsets.siemens import listed_offsets, played_sequence
 from napari_cest.io.offsets.text import parse_offsets, unit_in_name

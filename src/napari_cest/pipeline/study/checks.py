@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_cest.data.names import first_few
 from napari_cest.data.series import Note
 from napari_cest.pipeline.study.comparisons import (
     Analysed,
@@ -39,9 +40,7 @@ def check_study(
 
 
 def names(items: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(items))
-    more = len(unique) - _MOST_NAMES
-    return ", ".join(unique[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+    return first_few(list(dict.fromkeys(items)), _MOST_NAMES)
 
 
 def protocol_text(name: str, value: Any) -> str:

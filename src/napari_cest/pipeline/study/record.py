@@ -12,7 +12,6 @@ from napari_cest.data.names import without_names
 from napari_cest.data.series import Note
 from napari_cest.pipeline.analysis import Analysis
 from napari_cest.pipeline.regions import Regions
-from napari_cest.quantify.lorentzian import FitStatus
 from napari_cest.roi.statistics import RoiStats, roi_name
 
 FORMAT_VERSION = 1
@@ -103,7 +102,7 @@ def data_key(analysis: Analysis) -> str:
 
 def failed_fraction(analysis: Analysis) -> float:
     fit = analysis.quantified.fit
-    return float(np.isin(fit.status, (FitStatus.FAILED, FitStatus.MISFIT)).mean()) if fit else 0.0
+    return float(fit.failed.mean()) if fit else 0.0
 
 
 def region_curves(analysis: Analysis, regions: Regions) -> list[Curve]:

@@ -18,7 +18,7 @@ from napari_cest.pipeline.study.inputs import changed_inputs, located, renewed
 from napari_cest.pipeline.study.options import StudyOptions
 from napari_cest.pipeline.study.project import change_note, is_project, read_project
 from napari_cest.pipeline.study.record import Record
-from napari_cest.pipeline.study.study import OWN_TO_SCAN, Study, shared_part
+from napari_cest.pipeline.study.study import Study, shared_part
 from napari_cest.pipeline.study.table import study_from_table
 from napari_cest.pipeline.work import StageProgress
 from napari_cest.report.export import check_formats
@@ -131,10 +131,8 @@ def _study(
         recipe = saved if isinstance(saved, Recipe) else read_recipe(saved)
         dropped = [
             name
-            for name in OWN_TO_SCAN
-            if getattr(recipe, name) != Recipe.model_fields[name].default
-            and name != "cest"
-            and not all(row.settings.get(name) for row in source.rows)
+            for name in recipe.own_to_scan()
+            if name != "cest" and not all(row.settings.get(name) for row in source.rows)
         ]
         if dropped:
             text = f"Not taken from the recipe, where they describe one scan: {', '.join(dropped)}."
