@@ -105,7 +105,7 @@ class Door:
             text = f"{name} was resampled by position from its grid of {matrix_text(geometry)}."
             return geometry, [Note(text)]
         if chosen != "voxel":
-            fits = self._fits(role, name, frames, by_voxel)
+            fits = self._fits(role, self._brightest(name, frames, by_voxel))
             if fits is False:
                 raise self._ask(role, f"{name} fits the scan only when flipped or turned", "voxel")
             if fits is None and (_has_origin(geometry) or _has_origin(self.geometry)):
@@ -118,20 +118,24 @@ class Door:
         ways = ["voxel"] if same_matrix(geometry, self.geometry) else []
         conflict = header_conflict(geometry, self.geometry)
         try:
-            fits = self._fits(role, name, frames, geometry)
+            image = self._brightest(name, frames, geometry)
         except NoOverlap:
             conflict = conflict or "does not overlap the scan: their headers disagree"
             raise self._ask(role, f"{name} {conflict}", *ways) from None
         if conflict:
             raise self._ask(role, f"{name} {conflict}", *ways, "position")
-        if fits is False and role != "rois":  # these may lie anywhere, if their header agrees
+        # Regions whose header agrees with the scan's may lie anywhere.
+        if role != "rois" and self._fits(role, image) is False:
             raise self._ask(role, f"{name} fits the scan only when flipped or turned", "position")
 
-    def _fits(self, role: str, name: str, frames: np.ndarray, geometry: Geometry) -> bool | None:
+    def _brightest(self, name: str, frames: np.ndarray, geometry: Geometry) -> np.ndarray:
+        """The brightest of ``frames``, on the scan's grid."""
         levels = np.nan_to_num(frames[:, :, ::4, ::4]).sum(axis=(1, 2, 3), dtype=float)
         brightest = frames[levels.argmax()]
         is_labels = frames.dtype.kind == "u"
-        image = resample(brightest, geometry, self.geometry, labels=is_labels, name=name)
+        return resample(brightest, geometry, self.geometry, labels=is_labels, name=name)
+
+    def _fits(self, role: str, image: np.ndarray) -> bool | None:
         body = None if role in _WITHOUT_OUTLINE else self.body
         return fits_as_it_lies(image, body, margin=_REGIONS_OUTSIDE if role == "rois" else _OUTSIDE)
 

@@ -19,7 +19,7 @@ from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.offsets.sidecar import protocol_json
 from napari_cest.io.scans import read_scan, split_source
 from napari_cest.io.statements import own_statements
-from napari_cest.pipeline.reading import read_series
+from napari_cest.pipeline.reading import read_series, stated_protocol
 from napari_cest.pipeline.recipe import ScanOptions
 
 
@@ -87,7 +87,7 @@ def _with_offsets(scan: Scan, source: str, options: ScanOptions) -> tuple[Scan, 
         return replace(
             scan,
             frames=scan.frames[chosen],
-            protocol=protocol.filled_from(options.protocol),
+            protocol=protocol.filled_from(stated_protocol(options)),
             notes=(*scan.notes, Note(str(refusal), warning=True)),
         ), None
     joined = replace(

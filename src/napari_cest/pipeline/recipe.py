@@ -6,10 +6,9 @@ from typing import Any, Literal, Self, TypeVar, cast
 
 from pydantic import field_validator
 
-from napari_cest.data.acquisition import FACTS, Protocol, PulseShape
+from napari_cest.data.acquisition import FACTS, PulseShape
 from napari_cest.data.names import is_reference
 from napari_cest.data.options import Options, declared, option, words
-from napari_cest.io.offsets.checks import given_protocol
 from napari_cest.quantify.pools import PoolModel
 
 Section = TypeVar("Section", bound=Options)
@@ -135,12 +134,6 @@ class ScanOptions(Options):
     def overrides(self, check: str) -> bool:
         """Whether the user has said that this one of ``CHECKS`` is wrong about the scan."""
         return check in words(self.override)
-
-    @property
-    def protocol(self) -> Protocol:
-        """What these options state of the acquisition."""
-        given = {name: getattr(self, fact.option) for name, fact in FACTS.items()}
-        return given_protocol("Settings", **given)
 
 
 class DataOptions(ScanOptions):

@@ -42,9 +42,7 @@ def read_recipe(path: str | Path) -> Recipe:
         it or it lies near the file. Otherwise it must be given before the recipe can run.
     """
     path = Path(path)
-    settings = read_versioned_toml(path, kind="recipe", version=FORMAT_VERSION)
-    spelled = {name.lower().replace("-", "_"): value for name, value in settings.items()}
-    recipe = Recipe.parse(spelled, source=f"“{path}”")
+    recipe = _as_written(path)
     nearby = references.Surroundings(path.resolve().parent)
 
     def located(name: str, text: str) -> str:
@@ -125,7 +123,10 @@ def require_same_scan(folder: Path, reference: str) -> None:
     """Refuse to replace the results in ``folder`` if they are those of another scan."""
     if RECIPE in exported_files(folder):
         with suppress(CestError):  # an edited recipe is protected as such
-            if references.are_copies(read_recipe(folder / RECIPE).cest or "", reference):
+            saved = _as_written(folder / RECIPE).cest or ""  # its checksum spares finding the scan
+            if not is_reference(saved):
+                saved = read_recipe(folder / RECIPE).cest or ""
+            if references.are_copies(saved, reference):
                 return
         raise WouldOverwrite(
             f"“{folder}” holds the results of another scan. Choose another folder, or replace them."
@@ -161,6 +162,12 @@ def combine(
         return (is_reference(text) and nearby.find(text, _role(name))) or text
 
     return _with_paths(recipe, found), tuple(notes)
+
+
+def _as_written(path: Path) -> Recipe:
+    settings = read_versioned_toml(path, kind="recipe", version=FORMAT_VERSION)
+    spelled = {name.lower().replace("-", "_"): value for name, value in settings.items()}
+    return Recipe.parse(spelled, source=f"“{path}”")
 
 
 def _same_scan(source: str, saved: str) -> bool:
