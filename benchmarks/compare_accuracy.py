@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy import fft, ndimage
 
+from napari_cest.comparison.run import compare
 from napari_cest.correct.normalize import normalize
 from napari_cest.io.load import load
 from napari_cest.io.nifti_export import write_nifti
-from napari_cest.report.compare import compare
 from napari_cest.simulate import paper_phantoms
 from napari_cest.simulate.noise import Noise
 from napari_cest.simulate.phantom import S0_LEVEL

@@ -17,9 +17,9 @@ from scipy import stats
 
 import napari_cest as nc
 from napari_cest.data.progress import thread_count
-from napari_cest.pipeline.study.statistics import run_test
-from napari_cest.pipeline.study.tutorial import write_tutorial_study
 from napari_cest.simulate.cohort import simulate_rat
+from napari_cest.study.statistics import run_test
+from napari_cest.study.tutorial import write_tutorial_study
 
 
 def timed(command):

@@ -14,8 +14,8 @@ from scanner_files import write_bruker
 
 import napari_cest as nc
 from napari_cest.cli.app import app, main
-from napari_cest.pipeline.study import tutorial
 from napari_cest.quantify.pools import pool_model
+from napari_cest.study import tutorial
 
 ROOT = Path(__file__).parents[1]
 MANUAL = sorted((ROOT / "docs").glob("*.md"))

@@ -1,3 +1,4 @@
+from .comparison.run import compare as compare
 from .correct.b0 import b0_from_spectra as b0_from_spectra
 from .correct.b0 import b0_from_wassr as b0_from_wassr
 from .correct.b0 import correct_b0 as correct_b0
@@ -21,11 +22,6 @@ from .io.nifti_export import write_nifti as write_nifti
 from .io.scans import read_scan as read_scan
 from .pipeline.recipe import Recipe as Recipe
 from .pipeline.recipe_file import read_recipe as read_recipe
-from .pipeline.study.project import read_project as read_project
-from .pipeline.study.project import save_project as save_project
-from .pipeline.study.study import Study as Study
-from .pipeline.study.table import study_from_table as study_from_table
-from .pipeline.study.tutorial import write_tutorial_study as write_tutorial_study
 from .quantify.asymmetry import mtr_asymmetry as mtr_asymmetry
 from .quantify.contrasts import lorentzian_difference as lorentzian_difference
 from .quantify.contrasts import rex_maps as rex_maps
@@ -33,11 +29,15 @@ from .quantify.lorentzian import fit_lorentzian as fit_lorentzian
 from .quantify.pools import PoolModel as PoolModel
 from .quantify.t1 import fit_t1 as fit_t1
 from .quantify.t1 import t1_from_map as t1_from_map
-from .report.compare import compare as compare
 from .report.figures import map_figure as map_figure
 from .report.run import run as run
-from .report.study.run import run_study as run_study
 from .roi.comparison import roi_test as roi_test
 from .roi.mirror import find_midline as find_midline
 from .roi.mirror import mirror as mirror
 from .simulate.phantoms import tumour_phantom as tumour_phantom
+from .study.project import read_project as read_project
+from .study.project import save_project as save_project
+from .study.run import run_study as run_study
+from .study.study import Study as Study
+from .study.table import study_from_table as study_from_table
+from .study.tutorial import write_tutorial_study as write_tutorial_study

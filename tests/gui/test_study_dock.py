@@ -15,9 +15,9 @@ from napari_cest.gui.study.dock import StudyDock
 from napari_cest.gui.study.state import study_of
 from napari_cest.io.door import Door, read_labels
 from napari_cest.pipeline.recipe import Recipe
-from napari_cest.pipeline.study.project import read_project, save_project
-from napari_cest.pipeline.study.table import study_from_table
-from napari_cest.pipeline.study.tutorial import write_tutorial_study
+from napari_cest.study.project import read_project, save_project
+from napari_cest.study.table import study_from_table
+from napari_cest.study.tutorial import write_tutorial_study
 
 TUMOUR = [(12, 7), (12, 12), (18, 12), (18, 7)]
 

@@ -3,7 +3,7 @@ import json
 import pandas as pd
 
 from napari_cest.gui.study.dock import StudyDock
-from napari_cest.pipeline.study.tutorial import write_tutorial_study
+from napari_cest.study.tutorial import write_tutorial_study
 
 
 def test_the_dock_asks_before_it_averages_or_compares_unlike_scans(user, tmp_path):

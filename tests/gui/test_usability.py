@@ -13,6 +13,7 @@ from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent, QKeySequence
 from qtpy.QtTest import QTest
 
+from napari_cest.comparison.options import CompareOptions
 from napari_cest.data.options import declared
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.drawing import _backup_of
@@ -21,7 +22,6 @@ from napari_cest.gui.launch import open_docks
 from napari_cest.gui.shortcuts import KEYS, key_text
 from napari_cest.gui.steps.fold import Fold
 from napari_cest.gui.study.dock import StudyDock
-from napari_cest.pipeline.compare.options import CompareOptions
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.simulation_options import SimulationOptions
 

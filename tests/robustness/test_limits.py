@@ -27,8 +27,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS
 CAPPED = """
 import json, resource, sys
 import h5py, openpyxl, pymatreader
-import napari_cest.io.bruker, napari_cest.io.dicom, napari_cest.pipeline.study.table
-import napari_cest.report.run, napari_cest.report.study.run
+import napari_cest.io.bruker, napari_cest.io.dicom, napari_cest.study.table
+import napari_cest.report.run, napari_cest.study.run
 from napari_cest.cli import main
 main(sys.argv[1:])  # loads the libraries
 with open("/proc/self/statm") as usage:

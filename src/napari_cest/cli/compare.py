@@ -5,7 +5,7 @@ from typing import Any
 
 from napari_cest.cli.console import print_notes, progress_bar
 from napari_cest.cli.flags import RECIPE_GROUPS, Switch, with_flags
-from napari_cest.pipeline.compare.options import CompareOptions
+from napari_cest.comparison.options import CompareOptions
 
 
 @with_flags(
@@ -41,9 +41,9 @@ def compare(
     keep_paths
         Name the inputs' files and folders in the results. They may hold patients' names.
     """
-    from napari_cest.pipeline.compare.table import cautions
-    from napari_cest.report.compare import compare as compare_scan
-    from napari_cest.report.compare_views import score_columns
+    from napari_cest.comparison.run import compare as compare_scan
+    from napari_cest.comparison.table import cautions
+    from napari_cest.comparison.views import score_columns
 
     with progress_bar() as progress:
         result = compare_scan(

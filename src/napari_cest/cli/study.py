@@ -8,7 +8,7 @@ from typing import Any
 from napari_cest.cli.console import print_notes, progress_bar
 from napari_cest.cli.flags import RECIPE_GROUPS, Switch, with_flags
 from napari_cest.data.errors import CestError
-from napari_cest.pipeline.study.options import StudyOptions
+from napari_cest.study.options import StudyOptions
 
 
 @with_flags(
@@ -56,7 +56,7 @@ def study(
     keep_paths
         Let the exported recipes hold the paths of the inputs, which may name patients.
     """
-    from napari_cest.report.study.run import run_study
+    from napari_cest.study.run import run_study
 
     with progress_bar() as bar:
         shown = set()
@@ -113,7 +113,7 @@ def tutorial(*, out: Path) -> None:
     out
         The folder to write to.
     """
-    from napari_cest.pipeline.study.tutorial import write_tutorial_study
+    from napari_cest.study.tutorial import write_tutorial_study
 
     with progress_bar() as progress:
         table = write_tutorial_study(out, progress=partial(progress, "Simulating"))

@@ -44,8 +44,8 @@ class Opener:
     def open(self, paths: Sequence[str]) -> None:
         """Open scans, folders of scans, an offset list, a recipe, a study's table or a project."""
         from napari_cest.io.listing import list_sources
-        from napari_cest.pipeline.study.project import is_project
-        from napari_cest.pipeline.study.table import is_study_table
+        from napari_cest.study.project import is_project
+        from napari_cest.study.table import is_study_table
 
         if wholes := [path for path in paths if is_project(path) or is_study_table(path)]:
             if len(paths) > 1:
@@ -76,7 +76,7 @@ class Opener:
 
     def _open_whole(self, path: str) -> None:
         from napari_cest.gui.study.scan_project import open_scan_project
-        from napari_cest.pipeline.study.project import check_inputs, is_project, read_project
+        from napari_cest.study.project import check_inputs, is_project, read_project
 
         if not is_project(path):
             self.open_study().add_table(path)
@@ -129,7 +129,7 @@ class Opener:
         self, entries: list["ScanEntry"], lists: list[str], recipes: list[str], folder: Path | None
     ) -> None:
         from napari_cest.gui.dialogs.scans import ScansDialog
-        from napari_cest.pipeline.study.folder import slot_of
+        from napari_cest.study.discovery import slot_of
 
         if len(lists) > 1 or len(recipes) > 1:
             names = ", ".join(Path(path).name for path in (*lists, *recipes))

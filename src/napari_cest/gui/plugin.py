@@ -12,9 +12,9 @@ from napari_cest.gui.sample import sample_inputs
 from napari_cest.gui.user_layers import placed
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.scans import is_readable, read_scan, split_source
-from napari_cest.pipeline.study.project import is_project
-from napari_cest.pipeline.study.table import is_study_table
 from napari_cest.report.style import grey_range
+from napari_cest.study.project import is_project
+from napari_cest.study.table import is_study_table
 
 LayerData = tuple[Any, ...]
 

@@ -34,7 +34,7 @@ def _made_public(context: Context, value: Any) -> Any:
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=PackageLoader("napari_cest.report", "."),
+        loader=PackageLoader("napari_cest", "."),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_made_public,
@@ -60,7 +60,7 @@ def report_html(
     analysis: Analysis, regions: Regions, pictures: Mapping[str, bytes], *, keep_paths: bool = False
 ) -> str:
     return render_page(
-        "report.html.j2",
+        "report/report.html.j2",
         pictures,
         **naming(analysis.recipe, analysis.loaded, keep_paths=keep_paths),
         analysis=analysis,

@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
-from napari_cest.denoisers.registry import DENOISERS
-from napari_cest.gui.jobs import Job, Runner
-from napari_cest.gui.session import Session
-from napari_cest.pipeline.compare.options import CompareOptions
-from napari_cest.pipeline.compare.trials import (
+from napari_cest.comparison.options import CompareOptions
+from napari_cest.comparison.trials import (
     Comparison,
     Methods,
     default_methods,
@@ -18,6 +15,9 @@ from napari_cest.pipeline.compare.trials import (
     quickest_first,
     run_trials,
 )
+from napari_cest.denoisers.registry import DENOISERS
+from napari_cest.gui.jobs import Job, Runner
+from napari_cest.gui.session import Session
 from napari_cest.pipeline.fields import Fields
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.pipeline.recipe import Recipe

@@ -6,10 +6,10 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QTableWidget, QTableWidgetItem
 
+from napari_cest.comparison.table import cautions
+from napari_cest.comparison.trials import Comparison
+from napari_cest.comparison.views import Column
 from napari_cest.gui.forms import title_columns, tooltip
-from napari_cest.pipeline.compare.table import cautions
-from napari_cest.pipeline.compare.trials import Comparison
-from napari_cest.report.compare_views import Column
 
 _ROW_PIXELS = 19
 _VALUE = Qt.ItemDataRole.UserRole

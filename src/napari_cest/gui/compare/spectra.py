@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from napari_cest.comparison.trials import BASELINE, Comparison
+from napari_cest.comparison.views import TRUTH
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.canvas import Canvas
-from napari_cest.pipeline.compare.trials import BASELINE, Comparison
-from napari_cest.report.compare_views import TRUTH
 from napari_cest.report.plots import label_spectrum
 from napari_cest.report.style import NEUTRAL
 

@@ -18,6 +18,11 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_cest.comparison.export import REPORT, export_comparison
+from napari_cest.comparison.options import CompareOptions
+from napari_cest.comparison.recommendation import recommend
+from napari_cest.comparison.trials import BASELINE, Comparison, may_train, method_label
+from napari_cest.comparison.views import score_columns, shift_columns
 from napari_cest.data.errors import CestError
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.compare.comparer import Comparer
@@ -30,11 +35,6 @@ from napari_cest.gui.steps.step import SMALL_STYLE, error_label, say, text_label
 from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.folder_export import WouldOverwrite
-from napari_cest.pipeline.compare.options import CompareOptions
-from napari_cest.pipeline.compare.recommendation import recommend
-from napari_cest.pipeline.compare.trials import BASELINE, Comparison, may_train, method_label
-from napari_cest.report.compare_export import REPORT, export_comparison
-from napari_cest.report.compare_views import score_columns, shift_columns
 
 _ADVICE_STYLE = "background: rgba(86, 180, 233, 40); border-left: 3px solid #56B4E9; padding: 4px"
 _SIDE_PIXELS = 235

@@ -13,7 +13,7 @@ from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog
 from napari_cest.gui.forms import Choice, table, tooltip
 from napari_cest.io.entries import ScanEntry
 from napari_cest.pipeline.recipe import Recipe, file_fields
-from napari_cest.pipeline.study.folder import owner_of, slot_of
+from napari_cest.study.discovery import owner_of, slot_of
 
 _LISTED_ROLE = "b1_scans"
 _COLUMNS = {

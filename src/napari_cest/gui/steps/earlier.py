@@ -10,7 +10,7 @@ from napari_cest.gui.drawing import Drawing
 from napari_cest.gui.forms import menu_button, row
 from napari_cest.gui.painted_mask import PaintedMask
 from napari_cest.gui.steps.step import Step, say, text_label
-from napari_cest.pipeline.study.project import is_drawing
+from napari_cest.study.project import is_drawing
 
 
 class Earlier(QWidget):

@@ -19,9 +19,9 @@ from napari_cest.io.folder_export import WouldOverwrite
 from napari_cest.pipeline.analysis import Analysis
 from napari_cest.pipeline.recipe_file import recipe_toml, require_same_scan
 from napari_cest.pipeline.regions import measure
-from napari_cest.pipeline.study.project import is_drawing
 from napari_cest.report.export import MAP_FORMATS, export
 from napari_cest.report.figures import FIGURE_FORMATS, map_figure, render
+from napari_cest.study.project import is_drawing
 
 _FORMAT_TIPS = {
     "png": "Figures as pictures, for slides.",

@@ -9,7 +9,7 @@ from napari_cest.data.options import words
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.dialogs.dialog import Dialog
 from napari_cest.gui.forms import Form, tooltip
-from napari_cest.pipeline.study.options import StudyOptions
+from napari_cest.study.options import StudyOptions
 
 
 class TextDialog(Dialog):

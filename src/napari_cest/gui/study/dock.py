@@ -40,13 +40,13 @@ from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.io.folder_export import WouldOverwrite
 from napari_cest.pipeline.recipe_file import read_recipe
-from napari_cest.pipeline.study.folder import with_folder
-from napari_cest.pipeline.study.project import SUFFIX, is_project, read_project
-from napari_cest.pipeline.study.study import Study, shared_part
-from napari_cest.pipeline.study.table import study_from_table
-from napari_cest.pipeline.study.tutorial import write_tutorial_study
 from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.report.style import map_title
+from napari_cest.study.discovery import with_folder
+from napari_cest.study.project import SUFFIX, is_project, read_project
+from napari_cest.study.study import Study, shared_part
+from napari_cest.study.table import study_from_table
+from napari_cest.study.tutorial import write_tutorial_study
 
 _REFRESH_MS = 60  # strokes come quicker than the list needs to follow
 _MENU_TIPS = {

@@ -7,9 +7,9 @@ from pathlib import Path
 from qtpy.QtCore import QLockFile
 
 from napari_cest.data.errors import CestError
-from napari_cest.pipeline.study.merging import merged
-from napari_cest.pipeline.study.project import read_project, real_path, save_project
-from napari_cest.pipeline.study.study import Study
+from napari_cest.study.merging import merged
+from napari_cest.study.project import read_project, real_path, save_project
+from napari_cest.study.study import Study
 
 _PATIENCE_MS = 3000
 

@@ -17,11 +17,11 @@ from qtpy.QtWidgets import (
 
 from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.forms import Choice, row, table, tooltip
-from napari_cest.pipeline.study.comparisons import Cell, StudyTest
-from napari_cest.report.study.html import TEST_TITLES
-from napari_cest.report.study.plots import draw_subjects, literal, shortened
-from napari_cest.report.study.results import StudyResult
 from napari_cest.report.wording import number, p_value
+from napari_cest.study.comparisons import Cell, StudyTest
+from napari_cest.study.report.html import TEST_TITLES
+from napari_cest.study.report.plots import draw_subjects, literal, shortened
+from napari_cest.study.results import StudyResult
 
 _REACH_PIXELS = 8
 _COLUMNS = {

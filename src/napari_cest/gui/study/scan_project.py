@@ -6,8 +6,8 @@ from pathlib import Path
 
 from napari_cest.gui.jobs import Job
 from napari_cest.gui.workspace import Workspace
-from napari_cest.pipeline.study.project import change_note, check_inputs, save_drawing, save_project
-from napari_cest.pipeline.study.study import Study
+from napari_cest.study.project import change_note, check_inputs, save_drawing, save_project
+from napari_cest.study.study import Study
 
 
 def with_drawings(study: Study, index: int, workspace: Workspace, project: Path) -> Study:

@@ -19,18 +19,18 @@ from napari_cest.gui.study.scan_project import with_drawings
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.door import Door
 from napari_cest.pipeline.recipe import Recipe
-from napari_cest.pipeline.study.project import (
+from napari_cest.study.project import (
     SUFFIX,
     check_inputs,
     read_project,
     real_path,
     save_drawing,
 )
-from napari_cest.pipeline.study.record import Record
-from napari_cest.pipeline.study.study import Study
-from napari_cest.report.study.results import ScanResult, StudyResult
-from napari_cest.report.study.run import run_study
-from napari_cest.report.study.scan import scan_tasks
+from napari_cest.study.record import Record
+from napari_cest.study.results import ScanResult, StudyResult
+from napari_cest.study.run import run_study
+from napari_cest.study.scan import scan_tasks
+from napari_cest.study.study import Study
 
 _FEWEST_FOR_A_CLUSTER = 10  # fewer scans are done before its workers have paid off
 

@@ -1,1 +1,0 @@
-"""Running a study, and its tables, figures and report."""
