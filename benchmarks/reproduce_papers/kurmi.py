@@ -4,8 +4,8 @@ import numpy as np
 from tables import chosen, heading, row, run
 
 from napari_cest.data.series import Map
-from napari_cest.quantify.contrasts import rex_maps
 from napari_cest.quantify.lorentzian import fit_lorentzian
+from napari_cest.quantify.rex import rex_maps
 from napari_cest.simulate.metrics import score_map, score_spectra
 from napari_cest.simulate.noise import KURMI_NOISE, KURMI_RICIAN_SDS, Noise
 from napari_cest.simulate.paper_phantoms import AMIDE_FRACTIONS, amide_phantom

@@ -14,7 +14,7 @@ from dock import Dock
 from timing import beside, command, figure, print_header, print_row, seconds
 
 import napari_cest as nc
-from napari_cest.pipeline.quantification import basis_step
+from napari_cest.pipeline.preparation import prepare
 from napari_cest.pipeline.uncertainty import bootstrap
 from napari_cest.pipeline.work import Work
 
@@ -54,8 +54,7 @@ def features(analysis):
     yield "Pools", {"model": "five-pool"}, partial(nc.fit_lorentzian, z, model), fit
     yield "MTRasym", {"asym_ppm": "3:4"}, partial(nc.mtr_asymmetry, z, (3, 4)), None
     if is_small:
-        basis = basis_step(Work(), analysis.loaded, analysis.fields, analysis.recipe)
-        repeats = (analysis.loaded.normalization,), analysis.fields, basis, analysis.recipe
+        repeats = prepare(analysis.recipe.inputs, work=Work()), analysis.recipe.settings
         yield (
             "Standard errors",
             {"uncertainty": True},

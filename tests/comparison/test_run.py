@@ -9,7 +9,7 @@ import pytest
 from napari_cest.cli import main
 from napari_cest.comparison.recommendation import recommend
 from napari_cest.comparison.run import compare
-from napari_cest.comparison.trials import Marks, default_methods
+from napari_cest.comparison.trials import BlindScores, default_methods
 from napari_cest.comparison.views import tiles, view_choices
 from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.data.options import Options
@@ -94,7 +94,7 @@ def test_a_method_that_does_harm_loses_to_not_denoising(cest, register):
 
 def test_the_least_error_does_not_win_if_it_blurs_the_lesion_away(cest):
     comparison = compare(cest, methods="pca-median,pca-nelson", **QUICK).comparison
-    marks = Marks(1e-5, False, 0.4, 1, 1), Marks(2e-5, False, 0.9, 1, 1)
+    marks = BlindScores(1e-5, False, 0.4, 1, 1), BlindScores(2e-5, False, 0.9, 1, 1)
     pairs = zip(comparison.trials.items(), marks, strict=True)
     trials = {name: replace(trial, marks=own) for (name, trial), own in pairs}
     advice = recommend(replace(comparison, trials=trials))

@@ -11,8 +11,8 @@ from napari_cest.io.load import load
 from napari_cest.networks import selection
 from napari_cest.networks.presets import PRESETS
 from napari_cest.networks.weights import load_weights, save_weights, shipped_path
-from napari_cest.quantify.contrasts import rex_maps
 from napari_cest.quantify.lorentzian import fit_lorentzian
+from napari_cest.quantify.rex import rex_maps
 from napari_cest.simulate.acquisition import Acquisition
 from napari_cest.simulate.noise import Noise
 from napari_cest.simulate.paper_phantoms import amide_phantom, shapes_phantom

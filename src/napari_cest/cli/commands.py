@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from napari_cest.cli.console import print_notes, progress_bar
 from napari_cest.cli.flags import RECIPE_GROUPS, Switch, with_flags
+from napari_cest.data.options import Options
 from napari_cest.pipeline import recipe as sections
 from napari_cest.pipeline.simulation_options import SimulationOptions
 from napari_cest.pipeline.training_options import TrainingOptions
@@ -163,7 +164,22 @@ def denoisers() -> None:
     from napari_cest.denoisers.registry import DENOISERS
 
     for name, denoiser in DENOISERS.items():
-        print(f"{name}: {denoiser.unavailable() or denoiser.label}")
-        for option, field in denoiser.options.model_fields.items():
-            default = "" if field.default is None else f" Default: {field.default}."
-            print(f"  {option}: {field.description}{default}")
+        _print_entry(f"{name}: {denoiser.unavailable() or denoiser.label}", denoiser.options)
+    print(*DENOISERS.broken.values(), sep="\n")
+
+
+def methods() -> None:
+    from napari_cest.quantify.registry import METHODS, STANDARD
+
+    for name, method in METHODS.items():
+        how = "runs by default" if name in STANDARD else f"add it with --quantify {name}"
+        heading = f"{name}: {method.label}; {how}. {method.why_unsupported({}) or ''}"
+        _print_entry(heading.rstrip(), method.options)
+    print(*METHODS.broken.values(), sep="\n")
+
+
+def _print_entry(heading: str, options: type[Options]) -> None:
+    print(heading)
+    for name, field in options.model_fields.items():
+        default = "" if field.default is None else f" Default: {field.default}."
+        print(f"  {name}: {field.description or ''}{default}")

@@ -16,6 +16,8 @@ RECIPE_GROUPS: dict[str, Any] = {
     "Correct": recipe.CorrectOptions,
     "Denoise": recipe.DenoiseOptions,
     "Quantify": recipe.QuantifyOptions,
+    "T1": recipe.T1Options,
+    "Display": recipe.Display,
     "Regions": recipe.RegionOptions,
 }
 

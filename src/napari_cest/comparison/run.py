@@ -22,15 +22,16 @@ from napari_cest.comparison.trials import (
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.denoisers.registry import DENOISERS
-from napari_cest.pipeline.fields import fields_step
-from napari_cest.pipeline.loading import load_step
+from napari_cest.pipeline.preparation import prepare
 from napari_cest.pipeline.recipe import Recipe
-from napari_cest.pipeline.recipe_file import combine
+from napari_cest.pipeline.recipe_file import combine, require_inputs
 from napari_cest.pipeline.work import StageProgress, Work
 
 
 @dataclass(frozen=True, eq=False)
 class Compared:
+    """What ``compare`` returns. ``labels`` are the regions, (slice, y, x), if any were given."""
+
     comparison: Comparison
     labels: np.ndarray | None
 
@@ -57,9 +58,24 @@ def compare(
 ) -> Compared:
     """Score denoisers on one scan and, if ``out`` is given, write the scores and a report there.
 
-    ``methods`` are names, ``"all"``, or a mapping from names to their options. The recipe's
-    denoiser runs with the recipe's options. ``options`` are the fields of ``Recipe`` and of
-    ``CompareOptions``.
+    Parameters
+    ----------
+    methods
+        Names, ``"all"``, or a mapping from names to their options. Default: all that are quick
+        enough for this scan. The recipe's denoiser runs with the recipe's options.
+    options
+        The fields of ``Recipe`` and of ``CompareOptions``. The rest is as for ``run``.
+
+    Returns
+    -------
+    Compared
+        Its ``scores`` have a row for each method, and its ``recommendation`` names the best.
+
+    Examples
+    --------
+    >>> compared = nc.compare("cest.nii.gz", methods="none, pca-median")
+    >>> compared.recommendation.method
+    'pca-median'
     """
     own = {name: options.pop(name) for name in CompareOptions.model_fields if name in options}
     scoring = CompareOptions.parse(own)
@@ -69,9 +85,10 @@ def compare(
     chosen = None if methods is None else _with_options(methods, settings)
     if out is not None:
         refuse_other_results(Path(out).expanduser())
+    require_inputs(settings)
     work = Work(progress)
-    loaded = load_step(work, settings)
-    fields = fields_step(work, loaded, settings)
+    prepared = prepare(settings.inputs, work=work)
+    loaded = prepared.loaded
     labels = None
     if settings.rois:
         labels, label_notes = loaded.door.labels(settings.rois)
@@ -85,7 +102,7 @@ def compare(
             label = method_label(method, {})
             work.progress = lambda stage, fraction: progress(f"{label}: {stage}", fraction)
 
-    comparison = run_trials(work, settings, loaded, fields, chosen, scoring, on_start=announce)
+    comparison = run_trials(work, settings, prepared, chosen, scoring, on_start=announce)
     if not comparison.trials:
         raise CestError(" ".join(f"{name}: {why}" for name, why in comparison.refusals.items()))
     comparison, work.progress = replace(comparison, notes=(*notes, *comparison.notes)), progress
@@ -109,9 +126,8 @@ def _with_options(methods: str | Iterable[str] | Methods, recipe: Recipe) -> Met
         methods = DENOISERS.keys() if names == ["all"] else names
     if not isinstance(methods, Mapping):
         methods = {n: recipe.denoise_options if n == recipe.denoise else {} for n in methods}
-    if (unknown := [name for name in methods if name not in DENOISERS]) or not methods:
-        cause = f"There is no denoiser {unknown[0]!r}." if unknown else "No method was named."
-        raise CestError(f"{cause} Choose from: {', '.join(DENOISERS)}; or all.")
+    if not methods:
+        raise CestError(f"No method was named. Choose from: {', '.join(DENOISERS)}; or all.")
     for name, options in methods.items():
-        DENOISERS[name].options.parse(options, source=f"Denoiser {name}")
+        DENOISERS.parse(name, options)
     return methods

@@ -16,13 +16,12 @@ from napari_cest.comparison.options import CompareOptions
 from napari_cest.comparison.truth import find_truth
 from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.data.progress import Progress
-from napari_cest.data.series import CestSeries, Map, Note
+from napari_cest.data.series import CestSeries, Map, Note, main_maps
 from napari_cest.denoisers.learned import NetworkOptions
 from napari_cest.denoisers.registry import DENOISERS, Denoised, run_denoiser
-from napari_cest.pipeline.fields import Fields
+from napari_cest.pipeline.computation import compute
 from napari_cest.pipeline.loading import Loaded
-from napari_cest.pipeline.processing import other_powers, process_step
-from napari_cest.pipeline.quantification import basis_step, main_maps, quantify_step
+from napari_cest.pipeline.preparation import Prepared
 from napari_cest.pipeline.recipe import DataOptions, Recipe
 from napari_cest.pipeline.work import Work
 from napari_cest.simulate.metrics import Scores, score_spectra
@@ -36,7 +35,7 @@ Methods = Mapping[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Marks:
+class BlindScores:
     """What is known of a method without truth. NaN where the scan cannot tell."""
 
     estimated_mse: float
@@ -54,7 +53,7 @@ class Trial:
     options: dict[str, Any]
     denoised: Denoised
     maps: dict[str, Map]
-    marks: Marks
+    marks: BlindScores
     true: Scores | None
     warnings: tuple[str, ...]
 
@@ -116,30 +115,27 @@ def quickest_first(names: Iterable[str]) -> list[str]:
 def run_trials(
     work: Work,
     recipe: Recipe,
-    loaded: Loaded,
-    fields: Fields,
+    prepared: Prepared,
     methods: Methods,
     options: CompareOptions,
     *,
     on_start: Callable[[str], None] = lambda method: None,
 ) -> Comparison:
     """Try ``methods``, the quick ones first. Pass the same ``work`` again to reuse results."""
+    loaded = prepared.loaded
     z, data = loaded.z, recipe.section(DataOptions)
     if z.names:
         raise CestError("Denoisers need the voxels of a scan, and this is a table of spectra.")
     truth, truth_notes = work("Reading the truth", find_truth, options.truth, z, data, loaded.door)
     noise, noise_notes = work("Measuring the noise", _measure_noise, loaded)
     lesion = work("Placing the lesion", place_lesion, z, options.replace(truth=None))
-    basis = basis_step(work, loaded, fields, recipe)
-    scans = [z, *(other.series for other in other_powers(work, loaded, fields, recipe))]
 
     def attempt(name: str, settings: dict[str, Any]) -> Trial:
         on_start(name)
-        own = recipe.replace(denoise=name, denoise_options=settings)
-        processed = process_step(work, scans, fields, own)
-        series = processed.denoised.series
-        maps = quantify_step(work, processed, basis, own).maps
-        marks = work("Scoring", _mark, z, series, name, settings, noise, lesion)
+        own = recipe.settings.replace(denoise=name, denoise_options=settings)
+        processed, quantified = compute(prepared, own, work=work)
+        series, maps = processed.denoised.series, quantified.maps
+        marks = work("Scoring", _blind_scores, z, series, name, settings, noise, lesion)
         true = work("Scoring", _true_scores, series, truth) if truth else None
         warnings = tuple(note.text for note in series.notes[len(z.notes) :] if note.warning)
         contrasts = {key: maps[key] for key in main_maps(maps)}
@@ -172,7 +168,7 @@ def _measure_noise(loaded: Loaded) -> tuple[ScanNoise | None, tuple[Note, ...]]:
     return noise, (*doubts(noise, has_s0=z.s0 is not None), *jitter)
 
 
-def _mark(
+def _blind_scores(
     z: CestSeries,
     denoised: CestSeries,
     name: str,
@@ -180,11 +176,11 @@ def _mark(
     noise: ScanNoise | None,
     lesion: Lesion,
     progress: Progress,
-) -> Marks:
+) -> BlindScores:
     """Two or three further runs. They are the timed ones, as the first loads and compiles."""
     if name == BASELINE:
         raw = np.nan if noise is None else noise.variance + np.mean(noise.floor**2, dtype=float)
-        return Marks(float(raw), False, 1.0, 0.0, 0.0)
+        return BlindScores(float(raw), False, 1.0, 0.0, 0.0)
     seconds: list[float] = []
 
     def rerun(series: CestSeries) -> CestSeries:
@@ -195,10 +191,10 @@ def _mark(
 
     kept = contrast_kept(z, denoised, lesion, rerun)
     if noise is None:
-        return Marks(np.nan, False, kept, np.nan, min(seconds))
+        return BlindScores(np.nan, False, kept, np.nan, min(seconds))
     error = estimate_error(z, denoised, noise, rerun)
     structure = residual_structure(z, denoised, noise)
-    return Marks(error.mse, error.is_rough, kept, structure, min(seconds))
+    return BlindScores(error.mse, error.is_rough, kept, structure, min(seconds))
 
 
 def _true_scores(denoised: CestSeries, truth: CestSeries) -> Scores:

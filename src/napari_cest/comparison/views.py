@@ -9,7 +9,7 @@ from matplotlib.colors import Colormap
 
 from napari_cest.comparison import table
 from napari_cest.comparison.trials import BASELINE, Comparison, Trial
-from napari_cest.report.style import bulk_range, map_style, map_title
+from napari_cest.report.style import bulk_range, map_style
 from napari_cest.report.wording import number, offset_text
 
 FRAME, REMOVED, ERROR = "frame", "removed", "error"
@@ -57,7 +57,7 @@ class Column:
 
 
 def view_choices(comparison: Comparison) -> dict[str, str]:
-    maps = {name: map_title(image) for name, image in comparison.baseline.maps.items()}
+    maps = {name: image.title for name, image in comparison.baseline.maps.items()}
     return maps | {v: label for v, label in _FRAME_VIEWS.items() if v != ERROR or comparison.truth}
 
 
@@ -66,9 +66,7 @@ def tiles(comparison: Comparison, view: str, frame: int) -> Tiles:
     z, truth = comparison.loaded.z, comparison.truth
     trials = {BASELINE: comparison.baseline, **comparison.trials}
     if view in comparison.baseline.maps:
-        style = map_style(
-            view, comparison.baseline.maps[view], clinical=comparison.recipe.clinical_scale
-        )
+        style = map_style(comparison.baseline.maps[view], comparison.recipe.display)
         images = {name: trial.maps[view].values for name, trial in trials.items()}
         title, colours, limits = style.title, style.colours, style.limits
     else:
@@ -125,7 +123,7 @@ def shift_columns(comparison: Comparison, name: str, labels: np.ndarray | None) 
     return [
         Column(
             f"Δ{image.label.split()[0]} {'difference' if region == table.DIFFERENCE else region}",
-            f"How far {map_title(image)}, {region}, moves from its undenoised {number(mean)}.",
+            f"How far {image.title}, {region}, moves from its undenoised {number(mean)}.",
             {method: (own[region], _signed(own[region])) for method, own in shifts.items()},
         )
         for region, mean in table.region_means(image.values, regions).items()

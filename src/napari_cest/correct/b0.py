@@ -23,7 +23,9 @@ _CHECKED_VOXELS = 1000
 
 def b0_map(values_ppm: np.ndarray, source: str, *notes: Note) -> Map:
     formula = f"water's position on the nominal axis, from {source}"
-    return Map(values_ppm.astype(np.float32), "B0 shift", "ppm", formula, notes)
+    return Map(
+        values_ppm.astype(np.float32), "B0 shift", "ppm", formula, notes, role="field", signed=True
+    )
 
 
 def b0_from_wassr(

@@ -27,7 +27,7 @@ def relative_b1_from_values(values: np.ndarray, mask: np.ndarray, *, unit: str =
     for name, scale in (("a fraction", 1), ("percent", 100)):
         if _TYPICAL[0] < median / scale < _TYPICAL[1]:
             note = Note(f"Read the B1 map as {name} of the nominal B1 (median {median:.3g}).")
-            return Map(values / scale, "Relative B1", "", "as given", (note,))
+            return Map(values / scale, "Relative B1", "", "as given", (note,), role="field")
     raise CestError(
         f"The B1 map's median in the mask is {median:.3g}. Give B1 relative to its nominal "
         "value, as a fraction or in percent."
@@ -83,7 +83,7 @@ def correct_b1(scans: Sequence[CestSeries], relative_b1: Map) -> tuple[CestSerie
     formula = "1 where the target B1 lies outside the powers that the voxel received"
     return (
         first.replace(note, values=first.unmask(corrected)),
-        Map(flags, "B1 extrapolated", "", formula, (note,)),
+        Map(flags, "B1 extrapolated", "", formula, (note,), role="flag", classes=("extrapolated",)),
     )
 
 

@@ -18,6 +18,7 @@ from napari_cest.data.series import CestSeries, Note
 _UNSTEADY = 1.05
 _SAME_OFFSET_DECIMALS = 4
 _SAMPLE_VOXELS = 2000
+ALREADY_NORMALISED = "already normalised"
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +175,7 @@ def _of_image(
     z = series.spectra().astype(np.float32, copy=False)
     s0, spread, s0_count = None, None, 1
     if came_normalized:
-        reference = "already normalised"
+        reference = ALREADY_NORMALISED
         notes.append(Note("The data are already normalised, so they were not divided by S0."))
     else:
         s0 = s0_images[:, series.inside]

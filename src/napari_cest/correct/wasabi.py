@@ -107,7 +107,7 @@ def wasabi_fields(
     b1 = None
     if nominal:
         formula = f"B1 from WASABI over the nominal {protocol.b1_ut:g} µT"
-        b1 = Map(nutation / nominal, "Relative B1", "", formula)
+        b1 = Map(nutation / nominal, "Relative B1", "", formula, role="field")
     else:
         notes.append(Note("There is no B1 map, as nothing states the pulse's B1 (wasabi_b1)."))
     return b0_map(shift / (protocol.mhz * pulse_s), "WASABI", *notes), b1

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+OVERRIDE_HINT = " If all is as it should be, say so (override: {check})."
+
 
 class Answer(NamedTuple):
     """One way out of a refusal: a button's text, and the settings that it changes."""
@@ -31,7 +33,7 @@ class Doubt(CestError):
 
     def __init__(self, message: str, *answers: Answer, check: str = "", anyway: str = "") -> None:
         if check:
-            message += f" If all is as it should be, say so (override: {check})."
+            message += OVERRIDE_HINT.format(check=check)
             answers += (Answer(anyway or "It is right as it is", {"override": check}),)
         super().__init__(message, *answers)
 

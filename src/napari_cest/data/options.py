@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -11,6 +11,7 @@ from napari_cest.data.errors import CestError
 
 FileKind = Literal["", "scan", "text"]
 """Whether an option names an image of this one examination, or may name a reusable file."""
+Section = TypeVar("Section", bound="Options")
 
 
 def option(
@@ -24,7 +25,14 @@ def option(
 def declared(field: FieldInfo, key: Literal["unit", "file"]) -> str:
     """What ``option`` was told of a field."""
     extra = field.json_schema_extra
-    return str(extra[key]) if isinstance(extra, dict) else ""
+    return str(extra.get(key, "")) if isinstance(extra, dict) else ""
+
+
+def public_options(options: "Options", *, changed_only: bool = False) -> dict[str, Any]:
+    """The values for an export, in which a file goes by no name."""
+    values = options.model_dump(exclude_defaults=changed_only)
+    fields = type(options).model_fields
+    return values | {n: "own file" for n in values if values[n] and declared(fields[n], "file")}
 
 
 def words(text: str | None) -> list[str]:
@@ -56,3 +64,8 @@ class Options(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some options changed."""
         return self.parse({**dict(self), **changes})
+
+    def section(self, options: type[Section]) -> Section:
+        """Only the options that a base class declares, so that a cache can tell if they change."""
+        values = {name: getattr(self, name) for name in options.model_fields}
+        return cast(Section, options.model_construct(**values))

@@ -1,8 +1,9 @@
 """A CEST series, and the maps made from it."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import run_in_chunks
 
+Window = tuple[slice, slice, slice]
+"""Part of a grid: slices, rows and columns."""
+Role = Literal["contrast", "parameter", "field", "quality", "flag", "error"]
+SIMULATED = "simulated"
+"""The code of the note that says that a scan is simulated."""
 _VALUES_PER_CHUNK = 2**21
 
 
@@ -25,6 +31,8 @@ class Note:
     text: str
     warning: bool = False
     unused: str = ""
+    code: str = ""
+    option: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,17 +122,65 @@ class CestSeries:
         """A copy with changed fields and further notes."""
         return replace(self, notes=(*self.notes, *notes), **changes)
 
+    def cut(self, window: Window) -> Self:
+        """The voxels in ``window``, for computing with. Their position is not kept."""
+        inside = np.ascontiguousarray(self.inside[window])
+        values = np.ascontiguousarray(self.values[:, *window])
+        s0 = None if self.s0 is None else np.ascontiguousarray(self.s0[:, *window])
+        geometry = replace(self.geometry, shape=inside.shape)
+        return replace(self, values=values, mask=inside, s0=s0, geometry=geometry)
+
     def require_normalized(self) -> None:
         if not self.normalized:
             raise CestError("This step needs Z-spectra. Call normalize() on the series first.")
 
 
-@dataclass(frozen=True, eq=False)
-class Map:
-    """One value per voxel, (slice, y, x), NaN where there is none.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MapKind:
+    """What a map is. Its colours, figures, error bars and tests follow from this alone.
 
-    ``label`` names it for people, ``unit`` is empty for a dimensionless map, and ``formula``
-    says how it was computed.
+    Attributes
+    ----------
+    role
+        A ``contrast`` is what a method is after, and gets standard errors. A ``parameter`` of a
+        fit is measured and tested as well. A ``field``, like B0, and a ``quality``, like a
+        residual, also appear in the overview figure. A ``flag`` has classes and no statistics.
+        An ``error`` is never tested.
+    main
+        Whether a paper would show it. Main maps lead figures, reports, Compare and studies.
+    signed
+        Whether both signs mean something, so that its colours may diverge from 0.
+    long_tailed
+        Whether a few voxels, such as fat, can lie far above the rest.
+    clinical_limit
+        The end of the fixed scale on which clinics read it, in its unit.
+    classes
+        What a flag's values 1, 2, ... mean.
+    """
+
+    role: Role = "contrast"
+    main: bool = False
+    signed: bool = False
+    long_tailed: bool = False
+    clinical_limit: float | None = None
+    classes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Map(MapKind):
+    """One value per voxel. The keywords of ``MapKind`` say what kind of map it is.
+
+    Attributes
+    ----------
+    values
+        (slice, y, x), NaN where there is none.
+    label, unit, formula
+        Its name for people, its unit or nothing, and how it was computed.
+
+    Examples
+    --------
+    >>> nc.Map(np.zeros((1, 8, 8)), "MTRasym", "%", "Z(−x) − Z(+x)", signed=True).title
+    'MTRasym (%)'
     """
 
     values: np.ndarray
@@ -132,6 +188,22 @@ class Map:
     unit: str
     formula: str
     notes: tuple[Note, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @property
+    def kind(self) -> MapKind:
+        return MapKind(**{item.name: getattr(self, item.name) for item in fields(MapKind)})
+
+    def cut(self, window: Window) -> Self:
+        return replace(self, values=np.ascontiguousarray(self.values[window]))
+
+
+def main_maps(maps: Mapping[str, MapKind]) -> list[str]:
+    """The names of the maps that a paper would show."""
+    return [name for name, image in maps.items() if image.main]
 
 
 def some_voxels(mask: np.ndarray, most: int) -> np.ndarray:

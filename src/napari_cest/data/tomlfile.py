@@ -32,3 +32,10 @@ def read_versioned_toml(path: Path, *, kind: str, version: int) -> dict[str, Any
             "Update napari-cest."
         )
     return settings
+
+
+def without_none(value: Any) -> Any:
+    """TOML has no way to write ``None``."""
+    if isinstance(value, dict):
+        return {key: without_none(item) for key, item in value.items() if item is not None}
+    return [without_none(item) for item in value] if isinstance(value, list) else value

@@ -7,8 +7,8 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.denoisers.spectra import Spectra
 from napari_cest.quantify.choice import candidate_models
-from napari_cest.quantify.contrasts import rex_maps
 from napari_cest.quantify.lorentzian import LorentzianFit, fit_lorentzian
+from napari_cest.quantify.rex import rex_maps
 
 _POOLS = {"apt_mtrrex": "amide", "noe_mtrrex": "noe"}
 

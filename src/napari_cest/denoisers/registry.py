@@ -12,6 +12,7 @@ from napari_cest.data.blas import serial_blas
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options
 from napari_cest.data.progress import Progress, no_progress
+from napari_cest.data.registry import Entry, Registry
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.denoisers import (
     block_matching,
@@ -30,10 +31,13 @@ from napari_cest.denoisers.noise_rank import decompose
 from napari_cest.denoisers.spatial import SpatialOptions
 from napari_cest.denoisers.spectra import Estimate, Spectra, fill_gaps
 
+DENOISED = "denoised"
+"""The code of the note that says how a series was denoised."""
+
 
 @dataclass(frozen=True)
-class Denoiser:
-    """A method as the dropdown and the commands know it.
+class Denoiser(Entry):
+    """A way to remove noise: ``function(Spectra, options, progress) -> Estimate``.
 
     Attributes
     ----------
@@ -43,11 +47,6 @@ class Denoiser:
         An optional package that it imports.
     """
 
-    name: str
-    label: str
-    function: Callable[[Spectra, Any, Progress], Estimate]
-    options: type[Options]
-    citation: str
     quick: bool
     requires: str | None = None
 
@@ -109,65 +108,62 @@ def _unet(name: str, label: str) -> Denoiser:
     return Denoiser(name, label, function, options, citation, quick=False)
 
 
-DENOISERS: dict[str, Denoiser] = {
-    denoiser.name: denoiser
-    for denoiser in (
-        Denoiser("none", "None", _unchanged, Options, "", quick=True),
-        _pca("pca-median", "PCA (Median)", pca.median_criterion),
-        _pca("pca-nelson", "PCA (Nelson)", pca.nelson_criterion),
-        _pca("pca-malinowski", "PCA (Malinowski)", pca.malinowski_criterion),
-        Denoiser(
-            "subspace-net",
-            "subspace-net",
-            subspace_net.subspace_net,
-            subspace_net.SubspaceNetOptions,
-            subspace_net.CITATION,
-            quick=True,
-        ),
-        Denoiser("nlm", "Non-local means", nlm.nlm, nlm.NlmOptions, nlm.CITATION, quick=False),
-        Denoiser(
-            "bm3d",
-            "BM3D",
-            block_matching.block_matching,
-            SpatialOptions,
-            block_matching.CITATION,
-            quick=False,
-            requires="bm3d",
-        ),
-        Denoiser("mlsvd", "MLSVD", mlsvd.mlsvd, mlsvd.MlsvdOptions, mlsvd.CITATION, quick=True),
-        Denoiser(
-            "nlmced", "NLmCED", nlmced.nlmced, nlmced.NlmcedOptions, nlmced.CITATION, quick=False
-        ),
-        Denoiser("mppca", "MP-PCA", mppca.mppca, mppca.MppcaOptions, mppca.CITATION, quick=False),
-        Denoiser(
-            "boost-like",
-            "BOOST-like",
-            boost_like.boost_like,
-            boost_like.BoostOptions,
-            boost_like.CITATION,
-            quick=False,
-        ),
-        Denoiser("dcae", "DCAE", dcae.dcae, NetworkOptions, dcae.CITATION, quick=False),
-        Denoiser(
-            "dcae-cest",
-            "DCAE-CEST",
-            dcae.dcae_cest,
-            dcae.DcaeCestOptions,
-            dcae.CITATION,
-            quick=False,
-        ),
-        _unet("unet", "UNet"),
-        _unet("resunet", "ResUNet"),
-        Denoiser(
-            "decent",
-            "DECENT",
-            partial(image_networks.image_network, network="decent"),
-            image_networks.ImageOptions,
-            image_networks.DECENT_CITATION,
-            quick=False,
-        ),
-    )
-}
+DENOISERS = Registry(
+    Denoiser,
+    "napari_cest.denoisers",
+    Denoiser("none", "None", _unchanged, Options, "", quick=True),
+    _pca("pca-median", "PCA (Median)", pca.median_criterion),
+    _pca("pca-nelson", "PCA (Nelson)", pca.nelson_criterion),
+    _pca("pca-malinowski", "PCA (Malinowski)", pca.malinowski_criterion),
+    Denoiser(
+        "subspace-net",
+        "subspace-net",
+        subspace_net.subspace_net,
+        subspace_net.SubspaceNetOptions,
+        subspace_net.CITATION,
+        quick=True,
+    ),
+    Denoiser("nlm", "Non-local means", nlm.nlm, nlm.NlmOptions, nlm.CITATION, quick=False),
+    Denoiser(
+        "bm3d",
+        "BM3D",
+        block_matching.block_matching,
+        SpatialOptions,
+        block_matching.CITATION,
+        quick=False,
+        requires="bm3d",
+    ),
+    Denoiser("mlsvd", "MLSVD", mlsvd.mlsvd, mlsvd.MlsvdOptions, mlsvd.CITATION, quick=True),
+    Denoiser("nlmced", "NLmCED", nlmced.nlmced, nlmced.NlmcedOptions, nlmced.CITATION, quick=False),
+    Denoiser("mppca", "MP-PCA", mppca.mppca, mppca.MppcaOptions, mppca.CITATION, quick=False),
+    Denoiser(
+        "boost-like",
+        "BOOST-like",
+        boost_like.boost_like,
+        boost_like.BoostOptions,
+        boost_like.CITATION,
+        quick=False,
+    ),
+    Denoiser("dcae", "DCAE", dcae.dcae, NetworkOptions, dcae.CITATION, quick=False),
+    Denoiser(
+        "dcae-cest",
+        "DCAE-CEST",
+        dcae.dcae_cest,
+        dcae.DcaeCestOptions,
+        dcae.CITATION,
+        quick=False,
+    ),
+    _unet("unet", "UNet"),
+    _unet("resunet", "ResUNet"),
+    Denoiser(
+        "decent",
+        "DECENT",
+        partial(image_networks.image_network, network="decent"),
+        image_networks.ImageOptions,
+        image_networks.DECENT_CITATION,
+        quick=False,
+    ),
+)
 
 
 def run_denoiser(
@@ -178,10 +174,7 @@ def run_denoiser(
     progress: Progress = no_progress,
 ) -> Denoised:
     """Denoise the masked Z-spectra of ``series``. Values that are missing stay NaN."""
-    if name not in DENOISERS:
-        raise CestError(f"There is no denoiser {name!r}. Choose one of: {', '.join(DENOISERS)}.")
-    denoiser = DENOISERS[name]
-    settings = denoiser.options.parse(options or {}, source=f"Denoiser {name}")
+    denoiser, settings = DENOISERS.find(name), DENOISERS.parse(name, dict(options or {}))
     if reason := denoiser.unavailable():
         raise CestError(reason)
     series.require_normalized()
@@ -201,19 +194,23 @@ def run_denoiser(
     s0 = None if series.s0 is None else series.s0[0][mask]
     spectra = Spectra(usable, series.offsets_ppm[offsets], mask, series.protocol, s0)
     with serial_blas():
-        estimate = denoiser.function(spectra, settings, progress)
+        estimate = denoiser.call(spectra, settings, progress, Estimate)
+    if np.shape(estimate.values) != usable.shape:
+        raise denoiser.fault(f"returned the shape {np.shape(estimate.values)}, not {usable.shape}")
+    if not np.isfinite(estimate.values).all():
+        raise denoiser.fault("returned values that are NaN or infinite")
     progress(1.0)
 
     noise = f"; noise {100 * estimate.noise_sd:.2g} % of S0" if estimate.noise_sd >= 0 else ""
     if name == "none":
         return Denoised(series, f"Not denoised{noise}", estimate.noise_sd)
     if complete:
-        values = estimate.values
+        values = np.asarray(estimate.values, np.float32)
     else:
         values[np.ix_(offsets, voxels)] = estimate.values
         values[~known] = np.nan
     summary = f"{denoiser.label}: {estimate.detail}{noise}"
-    notes = (Note(f"Denoised by {summary}."), *estimate.notes)
+    notes = (Note(f"Denoised by {summary}.", code=DENOISED), *estimate.notes)
     denoised = series.replace(*notes, values=series.unmask(values))
     return Denoised(denoised, summary, estimate.noise_sd, estimate.eigenvalues, estimate.kept)
 
@@ -221,5 +218,26 @@ def run_denoiser(
 def denoise(
     series: CestSeries, name: str, *, progress: Progress = no_progress, **options: Any
 ) -> CestSeries:
-    """The series after the denoiser ``name``, one of ``DENOISERS``, with that one's options."""
+    """Remove noise from Z-spectra. Do it before the B0 correction, which would colour the noise.
+
+    Parameters
+    ----------
+    series
+        Z-spectra, (offset, slice, y, x).
+    name
+        One of ``DENOISERS``.
+    options
+        That denoiser's own, which ``napari-cest denoisers`` lists.
+
+    Returns
+    -------
+    CestSeries
+        Of the same shape. Values that were missing stay NaN.
+
+    Examples
+    --------
+    >>> z = nc.normalize(nc.load("cest.nii.gz"))
+    >>> nc.denoise(z, "pca-median", components=6).values.shape == z.values.shape
+    True
+    """
     return run_denoiser(series, name, options, progress=progress).series

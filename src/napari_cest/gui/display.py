@@ -13,7 +13,7 @@ from napari_cest.gui.layers import Layers
 from napari_cest.gui.session import Session
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.report.figures import most_telling_slice
-from napari_cest.report.style import bulk_range, grey_range, map_style, map_title
+from napari_cest.report.style import bulk_range, grey_range, map_style
 from napari_cest.report.wording import offset_text
 
 _OVERLAYS = {"title": "top_left", "left": "middle_left", "right": "middle_right"}
@@ -31,6 +31,7 @@ class Display(QObject):
         self.layers = Layers(viewer)
         self.shown = views.BACKGROUND
         self._wanted: str | None = None
+        self._wanted_method: str | None = None
         self._title = ""
         self._scale_key: Any = None
         self._offsets_ppm: np.ndarray | None = None
@@ -46,7 +47,7 @@ class Display(QObject):
         """The name and label of everything that can be shown now."""
         maps, frames = views.available_maps(self._session), views.available_frames(self._session)
         previewed = self._session.preview.maps if self._session.preview else {}
-        titles = {name: map_title(image) for name, image in (previewed | maps).items()}
+        titles = {name: image.title for name, image in (previewed | maps).items()}
         if self._session.loaded is None:
             return titles
         return {
@@ -60,7 +61,7 @@ class Display(QObject):
         """The map that regions are measured on: the one shown, or else the main contrast."""
         maps = self._session.analysis.maps if self._session.analysis else {}
         names = [name for name in (self.shown, *maps) if name in maps]
-        return next(((n, maps[n]) for n in names if maps[n].values.dtype.kind == "f"), None)
+        return next(((n, maps[n]) for n in names if maps[n].role != "flag"), None)
 
     @property
     def current_slice(self) -> int:
@@ -72,8 +73,12 @@ class Display(QObject):
         return int(np.clip(index, 0, geometry.shape[0] - 1))
 
     def show(self, name: str) -> None:
-        self._wanted = name
+        self._wanted, self._wanted_method = name, None
         self.refresh()
+
+    def show_method(self, name: str | None) -> None:
+        """Show this quantification method's first map, once it has one."""
+        self._wanted_method = name
 
     def face_slices(self) -> None:
         """Undo rolled axes and 3D, in which a polygon would cut across the slices."""
@@ -82,6 +87,10 @@ class Display(QObject):
 
     def refresh(self) -> None:
         session, choices = self._session, self.choices
+        applied = session.analysis.quantified.applied if session.analysis else {}
+        if self._wanted_method in applied:
+            self._wanted = next(iter(applied[str(self._wanted_method)].result.maps))
+            self._wanted_method = None
         has_maps = session.analysis or session.preview
         main = next(iter(choices), views.BACKGROUND) if has_maps else views.BACKGROUND
         self.shown = self._wanted if self._wanted is not None and self._wanted in choices else main
@@ -162,7 +171,7 @@ class Display(QObject):
         else:
             self.layers.hide_image("map")
             return
-        style = map_style(name, image, clinical=session.recipe.clinical_scale)
+        style = map_style(image, session.recipe.display)
         # The scale stays while only the denoiser changes, or the comparison would mislead.
         key: Any = name, session.recipe.replace(denoise="none", denoise_options={})
         if preview and self._scale_key and self._scale_key[0] == name:

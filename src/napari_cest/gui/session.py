@@ -1,6 +1,7 @@
 """What the docks share: the recipe and its results. Layers and widgets only display them."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,15 @@ from napari_cest.gui.backups import digest
 from napari_cest.gui.jobs import Job, Runner
 from napari_cest.gui.warmup import warmup
 from napari_cest.io.scans import read_scan
-from napari_cest.pipeline.analysis import Analysis, StepResult, analyse
+from napari_cest.pipeline.analysis import STEP_TITLES, Analysis, StepResult, analyse
 from napari_cest.pipeline.fields import Fields
 from napari_cest.pipeline.loading import Loaded
+from napari_cest.pipeline.preparation import Prepared, prepare
 from napari_cest.pipeline.preview import Preview, preview, worth_previewing
 from napari_cest.pipeline.processing import DENOISING, Processed
-from napari_cest.pipeline.recipe import DenoiseOptions, Recipe
+from napari_cest.pipeline.recipe import DenoiseOptions, Display, Recipe
 from napari_cest.pipeline.recipe_file import require_inputs
+from napari_cest.pipeline.relaxation import T1Refusal
 from napari_cest.pipeline.work import Work
 
 _PATIENCE_MS = 400  # old results stay this long while new ones are computed, to avoid flicker
@@ -31,7 +34,7 @@ _PREFERENCES = "denoise", "denoise_options", "asym_ppm", "fluid_suppression", "c
 
 
 class Session(QObject):
-    """``results`` holds the finished steps in order; ``error`` says why the next one failed.
+    """``results`` holds the finished steps in order; ``error`` says why ``failed_step`` failed.
 
     ``answers`` are the ways out of that error. While a large scan is being computed, ``preview``
     holds the maps of its slice ``shown_slice``. ``project`` names the project that the scan is
@@ -50,9 +53,11 @@ class Session(QObject):
         self.recipe = Recipe()
         self.results: list[StepResult] = []
         self.analysis: Analysis | None = None
+        self.prepared: Prepared | None = None
         self.preview: Preview | None = None
         self.shown_slice = 0
         self.error: str | None = None
+        self.failed_step = 0
         self.answers: tuple[Answer, ...] = ()
         self.is_answering = False
         self.painted_mask: np.ndarray | None = None
@@ -66,7 +71,7 @@ class Session(QObject):
         self._work = Work()
         self._arrived: list[StepResult] = []
         self._arrived_preview: Preview | None = None
-        self._last_z: CestSeries | None = None
+        self._arrived_prepared: Prepared | None = None
         self._patience = QTimer(self)
         self._patience.setSingleShot(True)
         self._patience.timeout.connect(self._show_arrived)
@@ -104,7 +109,7 @@ class Session(QObject):
         is_exact = bool(project or recipe.rois or recipe.mask)
         self.resumes_drawing = not is_exact if resume is None else resume
         self.painted_mask, self.frame_digests, self._work = None, (), Work()
-        self._arrived, self._arrived_preview, self._last_z = [], None, None
+        self._arrived, self._arrived_preview, self._arrived_prepared = [], None, None
         self.error, self.answers = None, ()
         self._show_arrived()
         self.recipe_changed.emit()
@@ -123,6 +128,10 @@ class Session(QObject):
             self.painted_mask = None
         self.recipe = recipe
         self.recipe_changed.emit()
+        if changes.keys() <= Display.model_fields.keys():
+            self.analysis = self._as_displayed(self.analysis)
+            self.results_changed.emit()
+            return
         self.update(wait_if_slow=changes.keys().isdisjoint(DenoiseOptions.model_fields))
 
     def answer(self, settings: dict[str, Any]) -> None:
@@ -148,7 +157,7 @@ class Session(QObject):
         recipe, work, mask = self.recipe, self._work, self.painted_mask
         if not recipe.cest:
             return
-        last, index = self._last_z, self.shown_slice
+        index = self.shown_slice if self.loaded else None  # else no slice is shown yet
         is_identified = bool(self.frame_digests)
         denoiser = DENOISERS.get(recipe.denoise)
         must_wait = wait_if_slow and denoiser is not None and not denoiser.quick
@@ -161,18 +170,20 @@ class Session(QObject):
 
             self.warmup.wait(job)
             work.progress, arrive = progress, partial(job.post, self._arrive)
+            require_inputs(recipe)
             if not is_identified:
-                require_inputs(recipe)
-                scan = work.whole("Reading", read_scan, recipe.cest)  # the analysis reuses it
+                scan = work("Reading", read_scan, recipe.cest)  # the analysis reuses it
                 job.post(setattr, self, "frame_digests", tuple(map(digest, scan.frames)))
-            if last is not None and worth_previewing(last, index):
+            prepared = prepare(recipe.inputs, work=work, mask=mask, on_step=arrive)
+            job.post(setattr, self, "_arrived_prepared", prepared)
+            if index is not None and worth_previewing(prepared.z, index):
                 with suppress(Cancelled):  # the whole run stops there too, and keeps its steps
-                    if first := preview(recipe, work, last, index, mask=mask, on_step=arrive):
+                    if first := preview(prepared, recipe.settings, work, index, on_step=arrive):
                         job.post(self._show_preview, first)
                         job.cancelled.wait(_HEAD_START_S)
             return analyse(recipe, work=work, mask=mask, on_step=arrive)
 
-        self._arrived, self._arrived_preview = [], None
+        self._arrived, self._arrived_preview, self._arrived_prepared = [], None, None
         self.error, self.answers = None, ()
         self._patience.start(_PATIENCE_MS)
         self.runner.start(run, self._finish, self._stop)
@@ -197,7 +208,6 @@ class Session(QObject):
             return
         self._arrived.append(result)
         if isinstance(result, Loaded):
-            self._last_z = result.z
             self.scan_read.emit(result)
         if not self._patience.isActive():
             self._patience.start(_GATHERING_MS)
@@ -208,10 +218,18 @@ class Session(QObject):
 
     def _finish(self, analysis: Analysis) -> None:
         self._arrived_preview = None
-        self._show_arrived(analysis)
+        self._show_arrived(self._as_displayed(analysis))
+
+    def _as_displayed(self, analysis: Analysis | None) -> Analysis | None:
+        """With the present display options, which may have changed since it was computed."""
+        if analysis is None or analysis.recipe.display == self.recipe.display:
+            return analysis
+        return replace(analysis, recipe=analysis.recipe.replace(**dict(self.recipe.display)))
 
     def _stop(self, reason: Exception) -> None:
         self.error = None if isinstance(reason, Cancelled) else str(reason)
+        is_about_t1 = isinstance(reason, T1Refusal)
+        self.failed_step = STEP_TITLES.index("Quantify") if is_about_t1 else len(self._arrived)
         self.answers = reason.answers if isinstance(reason, CestError) else ()
         self._arrived_preview = None
         self._show_arrived()
@@ -219,5 +237,5 @@ class Session(QObject):
     def _show_arrived(self, analysis: Analysis | None = None) -> None:
         self._patience.stop()
         self.results, self.analysis = list(self._arrived), analysis
-        self.preview = self._arrived_preview
+        self.prepared, self.preview = self._arrived_prepared, self._arrived_preview
         self.results_changed.emit()

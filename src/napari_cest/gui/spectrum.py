@@ -11,11 +11,11 @@ from qtpy.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.forms import Choice, button, row
-from napari_cest.gui.views import available_maps
 from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.pipeline.regions import region_spectra
-from napari_cest.quantify.lorentzian import pool_label
+from napari_cest.quantify.method import Fit
+from napari_cest.quantify.pools import BACKGROUND_POOLS, pool_label
 from napari_cest.report.plots import (
     asymmetry_curve,
     draw_roi_asymmetry,
@@ -30,7 +30,6 @@ from napari_cest.report.wording import number
 Voxel = tuple[int, int, int]
 _CURVE_POINTS = 300
 _MOST_PINS = 5
-_BACKGROUND_POOLS = "water", "mt"  # they would dwarf the rest, so they are drawn as dips in Z
 _LEGEND = {
     "frameon": False,
     "handlelength": 1.0,
@@ -53,6 +52,7 @@ class SpectrumDock(QWidget):
         self.pins: list[Voxel] = []
         self.curves: dict[str, Line2D] = {}
         self._backdrop: Any = None
+        self._fit: Fit | None = None
         self._fit_columns = self._fine_ppm = np.empty(0)
 
         self.mode = Choice("The spectrum of one voxel, or each region's mean.")
@@ -79,7 +79,7 @@ class SpectrumDock(QWidget):
         self._session.scan_closing.connect(self._forget)
         self._session.results_changed.connect(self._rebuild)
         workspace.drawing.changed.connect(self._follow_regions)
-        workspace.display.changed.connect(self._describe)
+        workspace.display.changed.connect(self._follow_display)
         workspace.hovered.connect(self.show_voxel)
         workspace.picked.connect(self.pin)
         self._rebuild()
@@ -105,7 +105,17 @@ class SpectrumDock(QWidget):
         self._rebuild()
 
     def _forget(self) -> None:
-        self.voxel, self.pins = None, []
+        self.voxel, self.pins, self._fit = None, [], None
+
+    def _shown_fit(self) -> Fit | None:
+        analysis = self._session.analysis
+        return analysis.quantified.fit_behind(self.workspace.display.shown) if analysis else None
+
+    def _follow_display(self) -> None:
+        if self.curves and self._shown_fit() is not self._fit:
+            self._rebuild()
+        else:
+            self._describe()
 
     def _follow_regions(self) -> None:
         if self.mode.currentData() == "regions":
@@ -133,7 +143,7 @@ class SpectrumDock(QWidget):
         session = self._session
         assert session.loaded is not None
         z = session.processed.z if session.processed else session.loaded.z
-        fit = session.analysis.quantified.fit if session.analysis else None
+        fit = self._fit = self._shown_fit()
 
         def curve(axes: Axes, name: str, style: str, colour: str, label: str) -> None:
             size: dict[str, Any] = {"linewidth": 1.1, "markersize": 3}
@@ -169,14 +179,16 @@ class SpectrumDock(QWidget):
             self._fit_columns = np.cumsum(z.inside).reshape(z.inside.shape) - 1
             self._fine_ppm = np.linspace(*offset_limits(z.offsets_ppm), _CURVE_POINTS)
             curve(spectrum, "fit", "--", self.canvas.text_colour, "Fit")
-            for index, pool in enumerate(fit.model.names):
-                axes = spectrum if pool in _BACKGROUND_POOLS else detail
+            pools = fit.split(z.offsets_ppm, np.arange(z.inside.sum())[sample])
+            heights = np.zeros(some.shape[1])
+            for index, (pool, line) in enumerate(pools.items()):
+                # The background would dwarf the solutes, so it is drawn as dips in Z.
+                axes = spectrum if pool in BACKGROUND_POOLS else detail
                 curve(axes, f"pool {pool}", "-", pool_colour(pool, index), pool_label(pool))
+                if axes is detail:
+                    heights = np.fmax(heights, line.max(axis=0))
             curve(detail, "residual", ".", NEUTRAL, "Residual")
-            amplitudes = np.nan_to_num(fit.solution.parameters[:-1:3, sample])
-            is_solute = [pool not in _BACKGROUND_POOLS for pool in fit.model.names]
-            solutes = amplitudes[is_solute].max(axis=0, initial=0)
-            top = max(0.05, 1.25 * np.percentile(solutes, 98))
+            top = max(0.05, 1.25 * np.percentile(heights, 98))
             detail.set(ylim=(-0.2 * top, top), ylabel="Pools")
         lines = [*spectrum.get_legend_handles_labels()[0], *detail.get_legend_handles_labels()[0]]
         detail.legend(handles=lines, loc="upper left", bbox_to_anchor=(1, 1), **_LEGEND)
@@ -205,24 +217,22 @@ class SpectrumDock(QWidget):
             reach = 2 * z_se[:, *voxel]
             ends = np.c_[spectrum - reach, spectrum + reach, np.full_like(reach, np.nan)]
             points["error"] = offsets.repeat(3), ends.ravel()  # one line, broken into bars
-        fit = session.analysis.quantified.fit if session.analysis else None
-        if fit is None:
+        if (fit := self._fit) is None:
             return points | {"asymmetry": asymmetry_curve(offsets, spectrum[:, None])}
         column, fine = [self._fit_columns[voxel]], self._fine_ppm
         points["fit"] = fine, fit.predict(fine, column)[:, 0]
         points["residual"] = offsets, spectrum - fit.predict(offsets, column)[:, 0]
-        for pool in fit.model.names:
-            line = fit.line(pool, fine, column)[:, 0]
-            points[f"pool {pool}"] = fine, 1 - line if pool in _BACKGROUND_POOLS else line
+        for pool, line in fit.split(fine, column).items():
+            points[f"pool {pool}"] = fine, 1 - line if pool in BACKGROUND_POOLS else line
         return points
 
     def _describe(self) -> None:
-        measured, text = self.workspace.display.measured, ""
+        measured, analysis, text = self.workspace.display.measured, self._session.analysis, ""
         if self.voxel is not None and self._session.loaded and self.mode.currentData() == "voxel":
             text = self._name(self.voxel)
-            if measured is not None:
+            if measured is not None and analysis is not None:
                 name, image = measured
-                error = available_maps(self._session).get(f"{name}_se")
+                error = next(iter(analysis.quantified.errors_of(name).values()), None)
                 spread = f" ± {number(error.values[self.voxel])}" if error else ""
                 text += f":  {image.label} {number(image.values[self.voxel])}{spread} {image.unit}"
         self.readout.setText(text)

@@ -18,7 +18,7 @@ from nibabel.spatialimages import HeaderDataError
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
-from napari_cest.data.series import Note
+from napari_cest.data.series import SIMULATED, Note
 from napari_cest.io.limits import check_size
 from napari_cest.io.offsets.checks import read_text
 
@@ -168,6 +168,8 @@ def _read_sidecar(path: Path) -> tuple[str, tuple[Note, ...]]:
     content = content if isinstance(content, dict) else {}
     unit = content.get("unit", content.get("Units"))
     notes = (
-        (Note(f"“{path.name}” is simulated, not measured."),) if content.get("simulated") else ()
+        (Note(f"“{path.name}” is simulated, not measured.", code=SIMULATED),)
+        if content.get("simulated")
+        else ()
     )
     return (unit.strip() if isinstance(unit, str) else ""), notes

@@ -1,18 +1,20 @@
 """The whole analysis of one scan. The dock, the API and the commands all call ``analyse``."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from napari_cest.data.blas import serial_blas
 from napari_cest.data.series import CestSeries, Map, Note
-from napari_cest.pipeline.fields import Fields, fields_step
-from napari_cest.pipeline.loading import Loaded, load_step
-from napari_cest.pipeline.processing import Processed, other_powers, process_step
-from napari_cest.pipeline.quantification import Quantified, basis_step, quantify_step
+from napari_cest.pipeline.computation import compute
+from napari_cest.pipeline.fields import Fields
+from napari_cest.pipeline.loading import Loaded
+from napari_cest.pipeline.preparation import prepare
+from napari_cest.pipeline.processing import Processed
+from napari_cest.pipeline.quantification import Quantified, in_order
 from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.recipe_file import require_inputs
 from napari_cest.pipeline.uncertainty import bootstrap
 from napari_cest.pipeline.work import Work
 
@@ -45,10 +47,10 @@ class Analysis:
     @cached_property
     def maps(self) -> dict[str, Map]:
         """Every map, named like its file."""
-        flags = self.processed.b1_extrapolated
-        return (
-            self.quantified.maps | self.fields.maps | ({"b1_extrapolated": flags} if flags else {})
-        )
+        maps = self.quantified.maps | self.fields.maps
+        if flags := self.processed.b1_extrapolated:
+            maps["b1_extrapolated"] = flags
+        return in_order(maps)
 
     @property
     def steps(self) -> dict[str, StepResult]:
@@ -65,7 +67,6 @@ class Analysis:
         return tuple(note for step in self.steps.values() for note in step.notes)
 
 
-@serial_blas()
 def analyse(
     recipe: Recipe,
     *,
@@ -77,22 +78,15 @@ def analyse(
 
     ``mask`` takes the place of the recipe's. ``on_step`` receives each step as it finishes.
     """
+    require_inputs(recipe)
     work = work or Work()
     work.start_run()
-    loaded = load_step(work, recipe, mask=mask)
-    on_step(loaded)
-    fields = fields_step(work, loaded, recipe)
-    on_step(fields)
-    scans = loaded.normalization, *other_powers(work, loaded, fields, recipe)
-    processed = process_step(work, [scan.series for scan in scans], fields, recipe)
-    on_step(processed)
-    basis = basis_step(work, loaded, fields, recipe)
-    quantified = quantify_step(work, processed, basis, recipe)
+    prepared = prepare(recipe.inputs, work=work, mask=mask, on_step=on_step)
+    processed, quantified = compute(prepared, recipe.settings, work=work, on_step=on_step)
     if recipe.uncertainty:
-        errors = work("Simulating repeat scans", bootstrap, scans, fields, basis, recipe)
-        maps = quantified.maps | errors.where_known(quantified.maps)
-        notes = quantified.notes + errors.notes
-        quantified = replace(quantified, maps=maps, notes=notes, z_se=errors.z_se)
+        errors = work("Simulating repeat scans", bootstrap, prepared, recipe.settings)
+        quantified = errors.added_to(quantified)
     on_step(quantified)
+    loaded, fields = prepared.loaded, prepared.fields
     work.finish_run(loaded.raw.values.nbytes)
     return Analysis(recipe, loaded, fields, processed, quantified, mask is not None)

@@ -31,7 +31,7 @@ from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.offsets import read_offsets
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.loading import Loaded
-from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.recipe import Inputs
 from napari_cest.pipeline.work import Work
 
 _SOURCE_NAMES = {"wassr": "WASSR", "wasabi": "WASABI", "map": "B0 map", "self": "Self-corrected"}
@@ -61,42 +61,42 @@ class Fields:
         return f"{'Given map' if self.source == 'map' else _SOURCE_NAMES[self.source]}, {span}"
 
 
-def fields_step(work: Work, loaded: Loaded, recipe: Recipe) -> Fields:
+def fields_step(work: Work, loaded: Loaded, inputs: Inputs) -> Fields:
     z, door = loaded.z, loaded.door
     given = {
-        "wasabi": recipe.wasabi,
-        "wassr": recipe.wassr or recipe.wassr_frames,
-        "map": recipe.b0_map,
+        "wasabi": inputs.wasabi,
+        "wassr": inputs.wassr or inputs.wassr_frames,
+        "map": inputs.b0_map,
     }
-    source: str = recipe.b0
+    source: str = inputs.b0
     if source == "auto":
         source = next((name for name in given if given[name]), source)
     if source in given and not given[source]:
         flag = "b0_map" if source == "map" else source
         raise CestError(f"B0 is to come from {source}, but none was given. Give it ({flag}).")
     if source == "auto":
-        fields = _find_b0(work, z, door, recipe)
+        fields = _find_b0(work, z, door, inputs)
     else:
-        fields = _map_b0(work, source, z, door, recipe)
+        fields = _map_b0(work, source, z, door, inputs)
     b1, used = fields.b1, {source}
-    if recipe.b1_map:
-        b1 = work.whole("Reading the B1 map", _read_b1, door, recipe.b1_map, z)
-    elif recipe.wasabi and source != "wasabi":
-        b1 = _measure(work, "wasabi", z, door, recipe).b1
+    if inputs.b1_map:
+        b1 = work("Reading the B1 map", _read_b1, door, inputs.b1_map, z)
+    elif inputs.wasabi and source != "wasabi":
+        b1 = _measure(work, "wasabi", z, door, inputs).b1
         used |= {"wasabi"} if b1 else set()
     unused = [_SOURCE_NAMES[name] for name in given if given[name] and name not in used]
     notes = [Note(f"The {name} went unused (b0).", unused=name) for name in unused]
-    if recipe.b1_powers and not recipe.b1_scans:
+    if inputs.b1_powers and not inputs.b1_scans:
         notes.append(Note("Powers were given, but no scans at them (b1_scans).", unused="Powers"))
-    if b1 and not has_other_powers(z, recipe) and (recipe.b1_map or not recipe.t1):
+    if b1 and not has_other_powers(z, inputs) and (inputs.b1_map or not inputs.t1):
         text = "B1 is shown but not corrected: that takes the scan at other powers (b1_scans)."
-        notes.append(Note(text, unused="B1 map" if recipe.b1_map else ""))
+        notes.append(Note(text, unused="B1 map" if inputs.b1_map else ""))
     return work("Checking", _with_notes, fields, b1, z, tuple(notes))
 
 
-def has_other_powers(z: CestSeries, recipe: Recipe) -> bool:
+def has_other_powers(z: CestSeries, inputs: Inputs) -> bool:
     """Whether there are spectra at further powers, in other scans or in this one."""
-    return bool(recipe.b1_scans or (z.acquisition and len(z.acquisition.levels("b1_ut")) > 1))
+    return bool(inputs.b1_scans or (z.acquisition and len(z.acquisition.levels("b1_ut")) > 1))
 
 
 def _with_notes(fields: Fields, b1: Map | None, z: CestSeries, more: tuple[Note, ...]) -> Fields:
@@ -110,12 +110,12 @@ def _with_notes(fields: Fields, b1: Map | None, z: CestSeries, more: tuple[Note,
     return replace(fields, b1=b1, notes=(*notes, *more))
 
 
-def _find_b0(work: Work, z: CestSeries, door: Door, recipe: Recipe) -> Fields:
+def _find_b0(work: Work, z: CestSeries, door: Door, inputs: Inputs) -> Fields:
     """With no source given: a B0 scan beside this one, else the spectra, else nothing."""
     notes = []
-    entry = work.whole("Looking for a B0 scan", b0_scan_beside, str(recipe.cest))
+    entry = work("Looking for a B0 scan", b0_scan_beside, str(inputs.cest))
     if entry and entry.role:
-        name, beside = Path(entry.source).name, recipe.replace(**{entry.role: entry.source})
+        name, beside = Path(entry.source).name, inputs.replace(**{entry.role: entry.source})
         try:
             fields = _map_b0(work, entry.role, z, door, beside)
         except CestError as refusal:
@@ -127,21 +127,21 @@ def _find_b0(work: Work, z: CestSeries, door: Door, recipe: Recipe) -> Fields:
     if why_no_water_dip(z.offsets_ppm):
         note = work("Checking", check_uncorrected, z, asked=False)
         return Fields("none", None, notes=(*notes, note))
-    return replace(_map_b0(work, "self", z, door, recipe), notes=tuple(notes))
+    return replace(_map_b0(work, "self", z, door, inputs), notes=tuple(notes))
 
 
-def _map_b0(work: Work, source: str, z: CestSeries, door: Door, recipe: Recipe) -> Fields:
+def _map_b0(work: Work, source: str, z: CestSeries, door: Door, inputs: Inputs) -> Fields:
     if source == "none":
         return Fields(source, None, notes=(work("Checking", check_uncorrected, z, asked=True),))
     if source == "self":
         return Fields(source, work("Mapping B0", b0_from_spectra, z))
-    trusted = recipe.overrides("b0")
+    trusted = inputs.overrides("b0")
     if source == "map":
-        reading = door, str(recipe.b0_map), z, recipe.b0_map_unit, trusted
-        fields = work.whole("Reading the B0 map", _read_b0, *reading)
+        reading = door, str(inputs.b0_map), z, inputs.b0_map_unit, trusted
+        fields = work("Reading the B0 map", _read_b0, *reading)
     else:
-        fields = _measure(work, source, z, door, recipe)
-    return work("Checking", _checked, fields, z, sign=recipe.b0_map_sign, trusted=trusted)
+        fields = _measure(work, source, z, door, inputs)
+    return work("Checking", _checked, fields, z, sign=inputs.b0_map_sign, trusted=trusted)
 
 
 def _checked(fields: Fields, z: CestSeries, **options: Any) -> Fields:
@@ -177,23 +177,23 @@ def _read_b1(door: Door, source: str, z: CestSeries) -> Map:
     return replace(b1, notes=(*scan.notes, *b1.notes))
 
 
-def _measure(work: Work, source: str, z: CestSeries, door: Door, recipe: Recipe) -> Fields:
+def _measure(work: Work, source: str, z: CestSeries, door: Door, inputs: Inputs) -> Fields:
     """B0 from the WASSR or WASABI scan."""
     label, given = f"Reading {_SOURCE_NAMES[source]}", Protocol(z.protocol.mhz)
-    reading: dict[str, Any] = {"unit": recipe.unit, "trusted": recipe.overrides(source)}
+    reading: dict[str, Any] = {"unit": inputs.unit, "trusted": inputs.overrides(source)}
     if source == "wasabi":
-        path, reading["offsets"] = str(recipe.wasabi), recipe.wasabi_offsets
-        pulse_s = recipe.wasabi_ms and recipe.wasabi_ms / 1000
-        given = replace(given, b1_ut=recipe.wasabi_b1, tsat_s=pulse_s)
+        path, reading["offsets"] = str(inputs.wasabi), inputs.wasabi_offsets
+        pulse_s = inputs.wasabi_ms and inputs.wasabi_ms / 1000
+        given = replace(given, b1_ut=inputs.wasabi_b1, tsat_s=pulse_s)
     else:
-        path, reading["offsets"] = recipe.wassr or str(recipe.cest), recipe.wassr_offsets
-        reading["frames"] = recipe.wassr_frames
-        if not (recipe.wassr or recipe.wassr_offsets):  # its frames are in the scan's own list
-            reading |= {"offsets": recipe.offsets, "flip_sign": recipe.flip_sign}
-            reading["trusted"] |= recipe.overrides("offsets")
-    scan = work.whole(label, read_scan, path)
-    series = work.whole(label, _b0_series, scan, path, source, door, given, **reading)
-    method = recipe.wassr_method if source == "wassr" else None
+        path, reading["offsets"] = inputs.wassr or str(inputs.cest), inputs.wassr_offsets
+        reading["frames"] = inputs.wassr_frames
+        if not (inputs.wassr or inputs.wassr_offsets):  # its frames are in the scan's own list
+            reading |= {"offsets": inputs.offsets, "flip_sign": inputs.flip_sign}
+            reading["trusted"] |= inputs.overrides("offsets")
+    scan = work(label, read_scan, path)
+    series = work(label, _b0_series, scan, path, source, door, given, **reading)
+    method = inputs.wassr_method if source == "wassr" else None
     try:
         return work(
             "Mapping B0", _measured_fields, series, z.inside, method, z.protocol.mhz, z.notes

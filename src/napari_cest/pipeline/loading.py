@@ -17,8 +17,7 @@ from napari_cest.io.resample import resample
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.checks import check_data
 from napari_cest.pipeline.reading import read_series
-from napari_cest.pipeline.recipe import DataOptions, Recipe, ScanOptions
-from napari_cest.pipeline.recipe_file import require_inputs
+from napari_cest.pipeline.recipe import DataOptions, Inputs, ScanOptions
 from napari_cest.pipeline.references import image_reference
 from napari_cest.pipeline.work import Work
 
@@ -72,44 +71,43 @@ class Loaded:
         return self.raw.values[np.abs(self.raw.offsets_ppm).argmax()]
 
 
-def load_step(work: Work, recipe: Recipe, *, mask: np.ndarray | None = None) -> Loaded:
-    """``mask``, if given, takes the place of the recipe's."""
-    if not recipe.cest:
+def load_step(work: Work, inputs: Inputs, *, mask: np.ndarray | None = None) -> Loaded:
+    """``mask``, if given, takes the place of theirs."""
+    if not inputs.cest:
         raise CestError("No CEST series was given. Name a file or folder.")
-    require_inputs(recipe)
-    scan = work.whole("Reading", read_scan, recipe.cest)
-    raw = work.whole("Reading", read_series, scan, recipe.cest, recipe.section(ScanOptions))
-    if recipe.swap_sides:
-        raw = work.whole("Reading", _with_sides_swapped, raw)
-    door = work.whole("Reading", door_to, raw, recipe.match)
-    if recipe.s0:
+    scan = work("Reading", read_scan, inputs.cest)
+    raw = work("Reading", read_series, scan, inputs.cest, inputs.section(ScanOptions))
+    if inputs.swap_sides:
+        raw = work("Reading", _with_sides_swapped, raw)
+    door = work("Reading", door_to, raw, inputs.match)
+    if inputs.s0:
         reading = {
-            "frames": recipe.frames,
-            "trusted": recipe.overrides("s0") or bool(recipe.s0_gain),
+            "frames": inputs.frames,
+            "trusted": inputs.overrides("s0") or bool(inputs.s0_gain),
         }
-        raw = work.whole("Reading S0", attach_s0, raw, scan, recipe.s0, door, **reading)
-    moved = work.whole("Correcting motion", correct_motion, raw) if recipe.motion else None
+        raw = work("Reading S0", attach_s0, raw, scan, inputs.s0, door, **reading)
+    moved = work("Correcting motion", correct_motion, raw) if inputs.motion else None
     raw = moved.series if moved else raw
-    if (chosen := recipe.mask if mask is None else mask) is not None:
-        raw = work.whole("Reading the mask", attach_mask, raw, chosen, door)
+    if (chosen := inputs.mask if mask is None else mask) is not None:
+        raw = work("Reading the mask", attach_mask, raw, chosen, door)
     try:
-        normalized = normalize_step(work, raw, recipe)
+        normalized = normalize_step(work, raw, inputs)
         checks = work(
             "Checking",
             check_data,
             raw.offsets_ppm,
             normalized,
-            drift_corrected=recipe.drift,
-            override=recipe.override,
-            flipped=recipe.flip_sign,
+            drift_corrected=inputs.drift,
+            override=inputs.override,
+            flipped=inputs.flip_sign,
         )
     except CestError as refusal:
-        raise refusal.about(f"“{Path(recipe.cest).name}”") from None
+        raise refusal.about(f"“{Path(inputs.cest).name}”") from None
     anatomy = None
-    if recipe.anatomy:
-        anatomy = work.whole("Reading the anatomy", _read_anatomy, door, recipe.anatomy)
+    if inputs.anatomy:
+        anatomy = work("Reading the anatomy", _read_anatomy, door, inputs.anatomy)
     return work(
-        "Checking", Loaded, recipe.cest, scan, door, raw, normalized, moved, anatomy, checks
+        "Checking", Loaded, inputs.cest, scan, door, raw, normalized, moved, anatomy, checks
     )
 
 

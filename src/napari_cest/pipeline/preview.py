@@ -1,23 +1,21 @@
 """The maps of one slice, ahead of the rest of a large scan."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from napari_cest.data.errors import CestError
+from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.data.geometry import Geometry
-from napari_cest.data.series import CestSeries, Map
-from napari_cest.pipeline.analysis import StepResult, analyse
-from napari_cest.pipeline.fields import Fields
-from napari_cest.pipeline.quantification import Quantified
-from napari_cest.pipeline.recipe import Recipe
-from napari_cest.pipeline.work import Result, Work
-from napari_cest.quantify.lorentzian import LorentzianFit
-from napari_cest.solver.least_squares import Solution
-
-_Window = tuple[slice, slice, slice]
+from napari_cest.data.series import CestSeries, Map, Window
+from napari_cest.denoisers.registry import run_denoiser
+from napari_cest.pipeline.computation import compute
+from napari_cest.pipeline.preparation import Prepared
+from napari_cest.pipeline.processing import Processed
+from napari_cest.pipeline.recipe import Settings
+from napari_cest.pipeline.work import Work
 
 _FEWEST_VOXELS = 8000
 _POOLED_VOXELS = 2500  # from fewer, PCA takes noise for signal
@@ -56,43 +54,48 @@ def worth_previewing(z: CestSeries, index: int) -> bool:
 
 
 def preview(
-    recipe: Recipe,
+    prepared: Prepared,
+    settings: Settings,
     work: Work,
-    last: CestSeries,
     index: int,
     *,
-    mask: np.ndarray | None = None,
-    on_step: Callable[[StepResult], None] = lambda result: None,
+    on_step: Callable[[Processed], None] = lambda result: None,
 ) -> Preview | None:
-    """``analyse`` for one slice, or ``None`` if that fails or ``work`` holds the whole result.
+    """``compute`` for one slice, or ``None`` if that fails or ``work`` holds the whole result.
 
-    ``last`` is this scan's latest Z-spectra. A stage that has to run again sees only some
-    thousand voxels, so one that pools voxels gives a slightly different result here.
-    ``on_step`` receives the steps that ``work`` holds whole.
+    A denoiser that has yet to run sees only some thousand voxels, so its result differs a
+    little from the final one. ``on_step`` receives the processed scan, if ``work`` holds it.
     """
-    slab, rows, _ = window = _window(last, index)
-    part = _SliceWork(work, last, window)
+    memory = copy(work)
+    memory.progress = _compute_nothing
+    with suppress(Cancelled):
+        compute(prepared, settings, work=memory, on_step=on_step)
+        return None
 
-    def pass_on(result: StepResult) -> None:
-        if not part.has_cut and not isinstance(result, Quantified):
-            on_step(result)
-
+    slab, rows, _ = window = _window(prepared.z, index)
+    part, own_work = prepared.cut(window), Work(work.progress)
+    denoiser = settings.denoise, settings.denoise_options
+    for whole, cut in zip(prepared.powers, part.powers, strict=True):
+        if denoised := work.recall(run_denoiser, whole.series, *denoiser):
+            denoised = replace(denoised, series=denoised.series.cut(window))
+            own_work.remember(denoised, run_denoiser, cut.series, *denoiser)
     try:
-        maps = analyse(
-            recipe.replace(uncertainty=False), work=part, mask=mask, on_step=pass_on
-        ).maps
-    except CestError:  # as for an empty slice; a fault of the recipe recurs in the whole run
+        _, quantified = compute(part, settings, work=own_work)
+    except CestError:  # as for an empty slice; a fault of the settings recurs in the whole run
         return None
-    if not part.has_cut:
-        return None
-    shown = {
-        name: replace(image, values=part.cut(image.values)[index - slab.start, None])
-        for name, image in maps.items()
+    position = index - slab.start
+    maps = {
+        name: image.cut(np.s_[position : position + 1, :, :])
+        for name, image in quantified.maps.items()
     }
-    return Preview(shown, last.geometry, index, rows.step)
+    return Preview(maps, prepared.z.geometry, index, rows.step)
 
 
-def _window(z: CestSeries, index: int) -> _Window:
+def _compute_nothing(stage: str, fraction: float) -> None:
+    raise Cancelled
+
+
+def _window(z: CestSeries, index: int) -> Window:
     """The slice, with its neighbours if it is small, and thinned out if it is large."""
     counts = z.inside.sum(axis=(1, 2))
     for reach in range(len(counts)):
@@ -101,65 +104,3 @@ def _window(z: CestSeries, index: int) -> _Window:
             break
     step = max(1, int(2 * (counts[slab].sum() / _COARSE_FROM_VOXELS) ** 0.5))
     return np.s_[slab, ::step, ::step]
-
-
-class _SliceWork(Work):
-    """Takes each stage from ``work`` if it is there, and otherwise runs it on a window."""
-
-    def __init__(self, work: Work, last: CestSeries, window: _Window) -> None:
-        super().__init__(work.progress)
-        self._work, self._last, self._window = work, last, window
-        self._grid = replace(last.geometry, shape=last.inside[window].shape)
-        self.has_cut = False
-
-    def __call__(
-        self, label: str, function: Callable[..., Result], *args: Any, **kwargs: Any
-    ) -> Result:
-        if self._work.knows(function, *args, **kwargs):
-            return self._work(label, function, *args, **kwargs)
-        self.has_cut = True
-        return super().__call__(label, function, *map(self.cut, args), **kwargs)
-
-    def whole(
-        self, label: str, function: Callable[..., Result], *args: Any, **kwargs: Any
-    ) -> Result:
-        kwargs = {name: self._uncut(item) for name, item in kwargs.items()}
-        return self._work(label, function, *map(self._uncut, args), **kwargs)
-
-    def cut(self, item: Any) -> Any:
-        """An argument or result of a stage, reduced to the window."""
-        match item:
-            case np.ndarray() if item.shape[-3:] == self._last.geometry.shape:
-                return np.ascontiguousarray(item[..., *self._window])
-            case tuple():
-                return tuple(map(self.cut, item))
-            case Map():
-                return replace(item, values=self.cut(item.values))
-            case Fields():
-                return replace(item, b0=self.cut(item.b0), b1=self.cut(item.b1))
-            case CestSeries():
-                values, mask, s0 = self.cut((item.values, item.mask, item.s0))
-                return replace(item, values=values, mask=mask, s0=s0, geometry=self._grid)
-            case LorentzianFit(series, model, fit) if series.geometry is not self._grid:
-                chosen = np.zeros_like(series.inside)
-                chosen[self._window] = True
-                own = np.flatnonzero(chosen[series.inside])
-                solution = Solution(fit.parameters[:, own], fit.rmse[own], fit.at_bound[:, own])
-                return LorentzianFit(self.cut(series), model, solution)
-        return item
-
-    def _uncut(self, item: Any) -> Any:
-        """Files are read onto the whole grid, for which the latest Z-spectra stand in."""
-        match item:
-            case Geometry() if item is self._grid:
-                return self._last.geometry
-            case CestSeries() if item.geometry is self._grid:
-                mask = self._last.inside.copy()
-                mask[self._window] = item.inside
-                is_same = np.array_equal(mask, self._last.inside)
-                return self._last if is_same else self._last.replace(mask=mask)
-            case (Map(values=values)) | (np.ndarray() as values) if (
-                values.shape == self._grid.shape
-            ):
-                raise CestError("This stage needs the whole of an earlier result.")
-        return item

@@ -1,144 +1,126 @@
-"""Step 4: the maps."""
+"""Step 4: the maps of each quantification method."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, get_args
 
 import numpy as np
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.series import CestSeries, Map, Note
-from napari_cest.pipeline.fields import Fields
-from napari_cest.pipeline.loading import Loaded
+from napari_cest.data.options import Options, words
+from napari_cest.data.series import Map, Note, Role
+from napari_cest.pipeline.preparation import Prepared
 from napari_cest.pipeline.processing import Processed
-from napari_cest.pipeline.recipe import Recipe
-from napari_cest.pipeline.relaxation import read_t1
+from napari_cest.pipeline.recipe import Settings
 from napari_cest.pipeline.work import Work
-from napari_cest.quantify.asymmetry import mtr_asymmetry
-from napari_cest.quantify.choice import choose_model
-from napari_cest.quantify.contrasts import lorentzian_difference, rex_maps
-from napari_cest.quantify.lorentzian import FitStatus, LorentzianFit, fit_lorentzian
-from napari_cest.quantify.pools import PoolModel, why_merged
+from napari_cest.quantify.method import Fit, Measurement, Method, Need
+from napari_cest.quantify.registry import METHODS, STANDARD, Applied, run_method
 
-
-@dataclass(frozen=True)
-class Basis:
-    """What the maps rest on, whichever denoiser runs: the pool model and T1."""
-
-    model: str | PoolModel | None
-    t1: Map | None
-    notes: tuple[Note, ...]
+ERRORS = "se", "bias"
+"""A contrast's error maps are named like it, with one of these appended."""
+_OTHER_FILES = "z", "mask", "rois", "t1", "b0", "b1", "b1_extrapolated", "manifest", "study_record"
 
 
 @dataclass(frozen=True, eq=False)
 class Quantified:
-    """``maps`` are named like their files, with the main contrasts first.
+    """``applied`` holds the methods that gave maps, and ``maps`` are named like their files.
 
-    ``z_se`` is the standard error of the processed spectra, if the recipe asks for errors.
+    ``available`` is what the scan offers to methods. ``z_se`` is the standard error of the
+    processed spectra, if the settings ask for errors.
     """
 
+    applied: dict[str, Applied]
     maps: dict[str, Map]
-    fit: LorentzianFit | None
     notes: tuple[Note, ...]
+    available: dict[Need, Any] = field(default_factory=dict)
     z_se: np.ndarray | None = None
 
     @property
+    def fit(self) -> Any:
+        """The Lorentzian fit, or ``None``."""
+        return self.available.get("fit")
+
+    def fit_behind(self, map_name: str) -> Fit | None:
+        """The fit of the method that made this map, or else the first fit that there is."""
+        fitted = [each.result for each in self.applied.values() if each.result.fit is not None]
+        own = [result for result in fitted if map_name in result.maps]
+        return next((result.fit for result in own + fitted), None)
+
+    def errors_of(self, map_name: str) -> dict[str, Map]:
+        """This map's standard error and noise bias, by their names, if they were computed."""
+        names = [f"{map_name}_{kind}" for kind in ERRORS]
+        return {name: self.maps[name] for name in names if name in self.maps}
+
+    @property
     def summary(self) -> str:
-        if self.fit is None:
-            return "MTRasym only" if "mtrasym" in self.maps else "No contrast map"
-        failed = self.fit.failed
-        return f"{self.fit.model.name}, {len(failed):,} voxels, {failed.sum():,} failed"
+        parts = [
+            each.result.summary or each.method.label
+            for name, each in self.applied.items()
+            if each.result.summary or name not in STANDARD
+        ]
+        labels = ", ".join(each.method.label for each in self.applied.values())
+        return "; ".join(parts) or (f"{labels} only" if labels else "No contrast map")
 
 
-def main_maps(maps: Collection[str]) -> list[str]:
-    """The contrasts that a paper would show: APT and NOE in their best form, and MTRasym."""
-    rex = "arex" if "t1" in maps else "mtrrex"
-    wanted = f"apt_{rex}", f"noe_{rex}", "mtrasym", "aptw_fluid_suppressed"
-    return [name for name in wanted if name in maps]
+def in_order(maps: dict[str, Map]) -> dict[str, Map]:
+    """The main maps first, and then the others by their role."""
+    roles = get_args(Role)
+    order = sorted(maps, key=lambda name: (not maps[name].main, roles.index(maps[name].role)))
+    return {name: maps[name] for name in order}
 
 
-def basis_step(work: Work, loaded: Loaded, fields: Fields, recipe: Recipe) -> Basis:
-    if recipe.t1 and recipe.r1:
-        raise CestError("Both T1 and R1 were given. Leave one out.")
-    t1 = None
-    if source := recipe.t1 or recipe.r1:
-        t1 = work.whole(
-            "Mapping T1",
-            read_t1,
-            loaded.door,
-            source,
-            loaded.z,
-            rate=bool(recipe.r1),
-            method=recipe.t1_method,
-            times=recipe.t1_times,
-            tr_ms=recipe.t1_tr,
-            relative_b1=fields.b1,
-            trusted=recipe.overrides("t1"),
-        )
-    if recipe.model != "auto":
-        return Basis(None if recipe.model == "none" else recipe.model, t1, ())
-    model, reason = work("Choosing the model", choose_model, loaded.z, fields.b0)
-    return Basis(model, t1, (reason,))
+def chosen_methods(settings: Settings) -> list[tuple[Method, Options]]:
+    """The standard methods and those asked for, with their options. Refuses misspelt ones."""
+    asked = words(settings.quantify)
+    for name in settings.quantify_options:
+        if name in STANDARD:
+            own = ", ".join(f"({option})" for option in METHODS[name].options.model_fields)
+            raise CestError(f"Give {name} no options here (quantify_options). Use {own or 'none'}.")
+        if METHODS.find(name).name not in asked:
+            raise CestError(f"Options were given for {name}, but it does not run (quantify).")
+    chosen = [(METHODS[name], settings.section(METHODS[name].options)) for name in STANDARD]
+    for name in (name for name in asked if name not in STANDARD):
+        options = METHODS.parse(name, settings.quantify_options.get(name, {}))
+        chosen.append((METHODS[name], options))
+    return chosen
 
 
-def quantify_step(work: Work, processed: Processed, basis: Basis, options: Recipe) -> Quantified:
-    """Every map that the offsets allow; a note gives the reason for each that is left out."""
-    z, t1, fit = processed.z, basis.t1, None
+def quantify_step(
+    work: Work, prepared: Prepared, processed: Processed, settings: Settings
+) -> Quantified:
+    """A standard method that the scan cannot support is left out. Any other is refused."""
+    noise_sd = 0.0 if settings.denoise == "none" else np.nan_to_num(processed.denoised.noise_sd)
+    common = processed.z, prepared.sample, float(noise_sd), prepared.keep_misfits
+    available = prepared.available
+    if len(processed.powers) > 1:
+        available["powers"] = processed.powers
+    applied: dict[str, Applied] = {}
     maps: dict[str, Map] = {}
-    notes = list(basis.notes)
-    if basis.model is not None:
-        noise_sd = 0.0 if options.denoise == "none" else processed.denoised.noise_sd
-        judging = {"keep_misfits": options.overrides("fit"), "noise_sd": np.nan_to_num(noise_sd)}
-        fit = work("Fitting", fit_lorentzian, z, basis.model, **judging)
-    elif t1 is not None:
-        notes.append(Note("Without a fit there is no AREX, so T1 is only shown.", unused="T1"))
-    if fit is not None:
-        maps |= work("Computing contrasts", rex_maps, fit, t1)
-        notes += _fit_notes(fit, has_t1=t1 is not None)
-
-    try:
-        maps["mtrasym"] = work("Computing MTRasym", mtr_asymmetry, z, options.asym_window_ppm)
-        notes += work("Checking", _asymmetry_notes, maps["mtrasym"], z)
-        if options.fluid_suppression:
-            maps["aptw_fluid_suppressed"] = work(
-                "Computing MTRasym",
-                mtr_asymmetry,
-                z,
-                options.asym_window_ppm,
-                fluid_suppressed=True,
-            )
-    except CestError as refusal:
-        notes.append(Note(str(refusal), warning=True))
-    if fit is not None:
-        try:
-            maps |= work("Fitting the background", lorentzian_difference, z)
-        except CestError as refusal:
-            notes.append(Note(str(refusal)))
-        maps |= fit.maps
-    if t1 is not None:
-        maps["t1"] = t1
+    notes: list[Note] = []
+    for method, options in chosen_methods(settings):
+        if reason := method.why_unsupported(available):
+            if method.name in words(settings.quantify):
+                raise CestError(f"{reason} Give that, or leave the method out (quantify).")
+            continue
+        # Only what it declares, so that it does not run again when something else changes.
+        declared = {name: available.get(name) for name in (*method.needs, *method.uses)}
+        data = work("Checking", Measurement, *common, **declared)
+        done = work(method.label, run_method, method, data, options)
+        _refuse_taken_names(done, maps)
+        maps |= done.result.maps
+        notes += done.result.notes
+        if done.result.maps:
+            applied[method.name] = done
+        if method.name == STANDARD[0]:
+            available["fit"] = done.result.fit
+    if prepared.t1 is not None:
+        maps["t1"] = prepared.t1
+        if not any("t1" in (*a.method.needs, *a.method.uses) for a in applied.values()):
+            notes.append(Note("Without a fit there is no AREX, so T1 is only shown.", unused="T1"))
     notes += dict.fromkeys(note for image in maps.values() for note in image.notes)
-    return Quantified(maps, fit, tuple(notes))
+    return Quantified(applied, in_order(maps), tuple(notes), available)
 
 
-def _asymmetry_notes(asymmetry: Map, z: CestSeries) -> list[Note]:
-    missing = z.values[:, np.isnan(asymmetry.values) & z.inside]
-    lost = np.isfinite(missing).any(axis=0).sum()
-    reason = "their B0 shift takes its offsets outside the sampled range"
-    return [Note(f"MTRasym is NaN in {lost:,} voxels, as {reason}.")] if lost else []
-
-
-def _fit_notes(fit: LorentzianFit, *, has_t1: bool) -> list[Note]:
-    counts, notes = np.bincount(fit.status, minlength=len(FitStatus)), []
-    reasons = {
-        FitStatus.HELD_BY_A_BOUND: "Voxels in which a bound of the model holds back a value",
-        FitStatus.FAILED: "Voxels without a spectrum or a converged fit are NaN",
-        FitStatus.MISFIT: "Voxels that the model does not explain, such as fat, are NaN",
-    }
-    for status, reason in reasons.items():
-        if count := counts[status]:
-            notes.append(Note(f"{reason}: {count:,}.", warning=bool(count > 0.1 * counts.sum())))
-    if merged := why_merged(fit.series.protocol.b1_ut):
-        notes.append(Note(f"Do not trust single pools: {merged}.", warning=True))
-    if not has_t1:
-        notes.append(Note("AREX needs T1: give a T1 or R1 map, or a T1 series."))
-    return notes
+def _refuse_taken_names(done: Applied, earlier: dict[str, Map]) -> None:
+    for name in done.result.maps:
+        if name in earlier or name in _OTHER_FILES or name.rpartition("_")[2] in ERRORS:
+            raise done.method.fault(f"named a map {name}, which is the name of another result")

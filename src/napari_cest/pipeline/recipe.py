@@ -2,17 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, cast
+from typing import Any, Literal, Self
 
 from pydantic import field_validator
 
 from napari_cest.data.acquisition import FACTS, PulseShape
 from napari_cest.data.names import is_reference
 from napari_cest.data.options import Options, declared, option, words
-from napari_cest.quantify.pools import PoolModel
+from napari_cest.quantify.options import AsymmetryOptions, LorentzianOptions
 
-Section = TypeVar("Section", bound=Options)
-_NUMBER = r"\d*[.,]?\d+"
 _LIKE_OFFSETS = (
     "One per frame, in ppm or Hz: a file or text. Default: the header, or a list beside it."
 )
@@ -37,6 +35,14 @@ _ANSWERS_ABOUT = {  # an input's check, and the settings that vouch for that one
 
 def _as_text(given: Any) -> str:
     return ", ".join(map(str, given)) if isinstance(given, list | tuple) else str(given or "")
+
+
+def _named_values(given: str, example: str) -> dict[str, str]:
+    """Text like ``a=1, b=2`` as a dictionary."""
+    pairs = [pair.partition("=") for pair in re.split(r"[,;]\s*(?=[\w.-]+\s*=)", given)]
+    if not all(equals for _, equals, _ in pairs):
+        raise ValueError(f"write them like {example}")
+    return {name.strip(): value.strip() for name, _, value in pairs}
 
 
 def _is_replaced(before: Any, after: Any) -> bool:
@@ -219,50 +225,7 @@ class CorrectOptions(Options):
     )
 
 
-class DenoiseOptions(Options):
-    denoise: str = option("none", "Denoiser", "Its name; `napari-cest denoisers` lists them.")
-    denoise_options: dict[str, Any] = option(
-        {}, "Options", "The denoiser's own options, like components=6."
-    )
-
-    @field_validator("denoise_options", mode="before")
-    @classmethod
-    def _from_text(cls, options: Any) -> Any:
-        if not isinstance(options, str):
-            return options
-        pairs = [pair.partition("=") for pair in re.split(r"[,;]\s*(?=[\w-]+\s*=)", options)]
-        if not all(equals for _, equals, _ in pairs):
-            raise ValueError("write them like components=6, domain=frames")
-        return {name.strip().replace("-", "_"): value.strip() for name, _, value in pairs}
-
-
-class QuantifyOptions(Options):
-    model: str | PoolModel = option(
-        "auto",
-        "Pools",
-        "six-pool, five-pool, four-pool, a pool file, or none. auto chooses by how they fit.",
-        file="text",
-    )
-    asym_ppm: str = option(
-        "3.5", "MTRasym at", "An offset like 3.5, or a window like 3:4.", unit="ppm"
-    )
-    fluid_suppression: bool = option(
-        False,
-        "Fluid-suppressed APTw",
-        "Add an APTw map in which fluid is dark. It is calibrated for 3 T and 2 µT.",
-    )
-    clinical_scale: bool = option(
-        False, "Clinical scale", "Show MTRasym in rainbow colours from −5 to +5 %."
-    )
-    uncertainty: bool = option(
-        False,
-        "Standard errors",
-        "Add each contrast's standard error and noise bias, as maps. "
-        "It repeats the analysis many times.",
-    )
-    repeats: int = option(
-        32, "Repeats", "How many scans are simulated for the standard errors.", ge=8, le=1000
-    )
+class T1Options(Options):
     t1: str | None = _scan("T1", "A T1 map in s or ms, or a series to fit. AREX needs T1 or R1.")
     r1: str | None = _scan("R1", "An R1 map in 1/s or 1/ms, for AREX, in place of T1.")
     t1_method: Literal["inversion", "saturation", "flip-angle", "look-locker"] | None = option(
@@ -275,35 +238,13 @@ class QuantifyOptions(Options):
         None, "T1 series TR", "For variable flip angles.", unit="ms", gt=0, le=10000
     )
 
-    @field_validator("asym_ppm", mode="before")
-    @classmethod
-    def _offset_or_window(cls, given: Any) -> str:
-        text = ":".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
-        ends = re.fullmatch(rf"\s*\+?({_NUMBER})\s*(?:[:–-]\s*({_NUMBER}))?\s*(?:ppm)?\s*", text)
-        numbers = [end.replace(",", ".") for end in ends.groups() if end] if ends else []
-        if not numbers or not all(0 < float(number) <= 100 for number in numbers):
-            raise ValueError("give a positive offset like 3.5, or a window like 3:4")
-        return ":".join(numbers)
-
-    @property
-    def asym_window_ppm(self) -> tuple[float, float]:
-        ends = [float(end) for end in self.asym_ppm.split(":")]
-        return min(ends), max(ends)
-
 
 class RegionOptions(Options):
     rois: str | None = _scan("ROIs", "A label image: 1 tumour, 2 contralateral, others free.")
 
 
-class Recipe(RegionOptions, QuantifyOptions, DenoiseOptions, CorrectOptions, DataOptions):
-    """The inputs and settings of one analysis."""
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _paths_as_text(cls, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [str(item) if isinstance(item, Path) else item for item in value]
-        return str(value) if isinstance(value, Path) else value
+class Inputs(RegionOptions, T1Options, CorrectOptions, DataOptions):
+    """The files of one examination, and how to read them: all that ``prepare`` needs."""
 
     @field_validator(
         "offsets", "wassr_offsets", "wasabi_offsets", "t1_times", "b1_powers", mode="before"
@@ -315,16 +256,118 @@ class Recipe(RegionOptions, QuantifyOptions, DenoiseOptions, CorrectOptions, Dat
         numbers = value if hasattr(value, "__iter__") else [value]
         return "; ".join(str(number) for number in numbers)
 
-    def section(self, options: type[Section]) -> Section:
-        """Only the settings of one step, so that a cache can tell when they change."""
-        values = {name: getattr(self, name) for name in options.model_fields}
-        return cast(Section, options.model_construct(**values))
+
+class DenoiseOptions(Options):
+    denoise: str = option("none", "Denoiser", "Its name; `napari-cest denoisers` lists them.")
+    denoise_options: dict[str, Any] = option(
+        {}, "Options", "The denoiser's own options, like components=6."
+    )
+
+    @field_validator("denoise_options", mode="before")
+    @classmethod
+    def _from_text(cls, options: Any) -> Any:
+        if not isinstance(options, str):
+            return options
+        values = _named_values(options, "components=6, domain=frames")
+        return {name.replace("-", "_"): value for name, value in values.items()}
+
+
+class QuantifyOptions(AsymmetryOptions, LorentzianOptions):
+    quantify: str | None = option(
+        None, "Further methods", "Their names, like a, b. `napari-cest methods` lists them."
+    )
+    quantify_options: dict[str, dict[str, Any]] = option(
+        {}, "Their options", "Each with its method, like method.option=6."
+    )
+    uncertainty: bool = option(
+        False,
+        "Standard errors",
+        "Add each contrast's standard error and noise bias, as maps. "
+        "It repeats the analysis many times.",
+    )
+    repeats: int = option(
+        32, "Repeats", "How many scans are simulated for the standard errors.", ge=8, le=1000
+    )
+
+    @field_validator("quantify", mode="before")
+    @classmethod
+    def _names(cls, given: Any) -> str | None:
+        return ", ".join(name for name in words(_as_text(given)) if name != "none") or None
+
+    @field_validator("quantify_options", mode="before")
+    @classmethod
+    def _by_method(cls, given: Any) -> Any:
+        nested: dict[str, dict[str, Any]] = {}
+        if not isinstance(given, dict):
+            given = _named_values(str(given), "method.option=6")
+        for key, value in given.items():
+            method, dot, name = key.partition(".")
+            if not (dot or isinstance(value, dict)):
+                raise ValueError(f"name the method too, like method.{key}={value}")
+            own = {name.replace("-", "_"): value} if dot else value
+            nested.setdefault(method.lower(), {}).update(own)
+        return nested
+
+
+class Settings(QuantifyOptions, DenoiseOptions):
+    """What the scans of a study share: all that ``compute`` needs."""
+
+    @property
+    def own_options(self) -> dict[str, Any]:
+        """The denoiser's options, and the further methods' as ``method.option``."""
+        further = self.quantify_options.items()
+        dotted = {f"{method}.{name}": own[name] for method, own in further for name in own}
+        return self.denoise_options | dotted
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed. Another denoiser starts from its own defaults."""
+        """A copy with some settings changed. A method that is left out takes its options along."""
         if changes.get("denoise", self.denoise) != self.denoise:
             changes.setdefault("denoise_options", {})
+        if "quantify" in changes:
+            names = words(_as_text(changes["quantify"]))
+            kept = {name: own for name, own in self.quantify_options.items() if name in names}
+            changes.setdefault("quantify_options", kept)
         return super().replace(**changes)
+
+
+class Display(Options):
+    """How results are shown. A change here computes nothing again."""
+
+    clinical_scale: bool = option(
+        False, "Clinical scale", "Show MTRasym in rainbow colours from −5 to +5 %."
+    )
+
+
+class Recipe(Display, Settings, Inputs):
+    """The ``inputs``, ``settings`` and ``display`` of one analysis, under one list of keywords.
+
+    The keywords are the options of ``napari-cest run``, with underscores for hyphens.
+
+    Examples
+    --------
+    >>> recipe = nc.Recipe(cest="cest.nii.gz", denoise="pca-median")
+    >>> recipe.inputs.cest, recipe.replace(denoise="nlm").settings.denoise
+    ('cest.nii.gz', 'nlm')
+    """
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _paths_as_text(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [str(item) if isinstance(item, Path) else item for item in value]
+        return str(value) if isinstance(value, Path) else value
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.section(Inputs)
+
+    @property
+    def settings(self) -> Settings:
+        return self.section(Settings)
+
+    @property
+    def display(self) -> Display:
+        return self.section(Display)
 
     def answered(self, settings: dict[str, Any]) -> dict[str, Any]:
         """The changes that an ``Answer`` makes. It adds to earlier answers, and undoes none."""

@@ -12,14 +12,18 @@ import tomli_w
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.names import is_reference, without_names
+from napari_cest.data.options import declared
+from napari_cest.data.registry import Entry
 from napari_cest.data.series import Note
-from napari_cest.data.tomlfile import read_versioned_toml
+from napari_cest.data.tomlfile import read_versioned_toml, without_none
+from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.io.folder_export import WouldOverwrite, exported_digests, exported_files
 from napari_cest.io.folders import files_under, format_of
 from napari_cest.io.scans import split_source
 from napari_cest.pipeline import references
 from napari_cest.pipeline.recipe import Recipe, file_fields
 from napari_cest.quantify.pools import PRESETS
+from napari_cest.quantify.registry import METHODS
 
 FORMAT_VERSION = 2  # version 1 knew no checksums, and is read as it is
 RECIPE = "recipe.toml"
@@ -40,6 +44,12 @@ def read_recipe(path: str | Path) -> Recipe:
     Recipe
         An input that the file names by checksum becomes its path, if this machine has used
         it or it lies near the file. Otherwise it must be given before the recipe can run.
+
+    Examples
+    --------
+    >>> _ = nc.run("cest.nii.gz", out="first-results", model="none", figures="none")
+    >>> nc.read_recipe("first-results/recipe.toml").model
+    'none'
     """
     path = Path(path)
     recipe = _as_written(path)
@@ -75,9 +85,7 @@ def recipe_toml(
         return reference
 
     settings = _with_paths(recipe, saved).model_dump(mode="json", exclude_none=True)
-    options = settings["denoise_options"].items()
-    settings["denoise_options"] = {name: value for name, value in options if value is not None}
-    return tomli_w.dumps({"format_version": FORMAT_VERSION, **settings})
+    return tomli_w.dumps({"format_version": FORMAT_VERSION, **without_none(settings)})
 
 
 def input_roles(recipe: Recipe) -> dict[str, str]:
@@ -217,8 +225,14 @@ def _with_paths(recipe: Recipe, change: Callable[[str, str], str]) -> Recipe:
             changes[name] = [change(name, item) for item in value]
         elif value and isinstance(value, str) and not (name == "model" and value in _MODEL_NAMES):
             changes[name] = change(name, value)
-    if weights := recipe.denoise_options.get("weights"):
-        changes["denoise_options"] = recipe.denoise_options | {
-            "weights": change("weights", str(weights))
-        }
+
+    def changed(entry: Entry | None, own: dict[str, Any]) -> dict[str, Any]:
+        fields = entry.options.model_fields.items() if entry else ()
+        files = [name for name, field in fields if declared(field, "file") and own.get(name)]
+        return own | {name: change(name, str(own[name])) for name in files}
+
+    if recipe.denoise_options:
+        changes["denoise_options"] = changed(DENOISERS.get(recipe.denoise), recipe.denoise_options)
+    further = recipe.quantify_options.items()
+    changes["quantify_options"] = {name: changed(METHODS.get(name), own) for name, own in further}
     return recipe.replace(**changes)

@@ -8,7 +8,6 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import CestSeries, Map, Note
-from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.roi.comparison import RoiTest, roi_test
 from napari_cest.roi.statistics import (
     CONTRALATERAL,
@@ -58,7 +57,7 @@ def measure(
 ) -> Regions:
     """Statistics of ``maps`` and ``z`` under ``labels``, (slice, y, x). Flag maps are skipped."""
     labels = np.zeros(z.geometry.shape, np.uint8) if labels is None else labels
-    maps = {name: image for name, image in maps.items() if image.values.dtype.kind == "f"}
+    maps = {name: image for name, image in maps.items() if image.role != "flag"}
     if not labels.any():
         regions, names = _unlabelled(z)
         return Regions(z, labels, roi_stats(maps, regions, z.inside, names), {}, notes)
@@ -68,7 +67,7 @@ def measure(
     found = [Note(f"Voxels of {roi} outside the mask: {n:,}.") for roi, n in outside.items()]
     tumour, contralateral = labels == TUMOUR, labels == CONTRALATERAL
     untested: dict[str, list[str]] = {}
-    tested = [name for name in maps if not name.endswith(ERROR_SUFFIXES)]
+    tested = [name for name, image in maps.items() if image.role != "error"]
     for name in tested if tumour.any() and contralateral.any() else ():
         try:
             tests[name] = roi_test(maps[name].values, tumour, contralateral)

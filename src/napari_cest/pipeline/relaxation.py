@@ -15,6 +15,9 @@ from napari_cest.io.door import Door
 from napari_cest.io.offsets import read_offsets
 from napari_cest.io.offsets.units import times_in_seconds
 from napari_cest.io.resample import resample
+from napari_cest.pipeline.loading import Loaded
+from napari_cest.pipeline.recipe import Inputs, T1Options
+from napari_cest.pipeline.work import Work
 from napari_cest.quantify.t1 import fit_t1, t1_from_map
 
 _RATE_UNITS = "1/s", "s-1", "s^-1", "/s", "hz", "1/ms", "ms-1", "ms^-1"
@@ -26,20 +29,34 @@ _TISSUE_Z = 0.96  # near 5 ppm, MT takes at least the rest
 _SWAPPABLE = 0.2, 5.0  # values that could be T1 in s as well as R1 in 1/s
 
 
-def read_t1(
+class T1Refusal(CestError):
+    """T1 is read with the other files, but its controls are in the dock's Quantify step."""
+
+
+def t1_step(work: Work, loaded: Loaded, relative_b1: Map | None, inputs: Inputs) -> Map | None:
+    """The T1 map in seconds, if ``inputs`` name one."""
+    if inputs.t1 and inputs.r1:
+        raise T1Refusal("Both T1 and R1 were given. Leave one out.")
+    if not (inputs.t1 or inputs.r1):
+        return None
+    options, trusted = inputs.section(T1Options), inputs.overrides("t1")
+    try:
+        return work("Mapping T1", _read_t1, loaded.door, loaded.z, options, relative_b1, trusted)
+    except CestError as refusal:
+        raise T1Refusal(str(refusal), *refusal.answers) from None
+
+
+def _read_t1(
     door: Door,
-    source: str,
     z: CestSeries,
-    *,
-    rate: bool,
-    method: str | None,
-    times: str | None,
-    tr_ms: float | None,
+    options: T1Options,
     relative_b1: Map | None,
     trusted: bool,
     progress: Progress,
 ) -> Map:
-    """T1 in seconds on the grid and mask of ``z``, from a T1 map, an R1 map or a series."""
+    """T1 on the grid and mask of ``z``, from a T1 map, an R1 map or a series."""
+    source, rate = str(options.t1 or options.r1), bool(options.r1)
+    method, times, tr_ms = options.t1_method, options.t1_times, options.t1_tr
     scan = door.read("r1" if rate else "t1", source, progress=progress)
     try:
         if len(scan.frames) == 1:

@@ -9,35 +9,38 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_cest.correct.b0 import b0_from_spectra
-from napari_cest.correct.normalize import Normalization
+from napari_cest.data.blas import serial_blas
+from napari_cest.data.options import words
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.series import CestSeries, Map, Note
-from napari_cest.pipeline.fields import Fields
-from napari_cest.pipeline.processing import process_step
-from napari_cest.pipeline.quantification import Basis, quantify_step
-from napari_cest.pipeline.recipe import Recipe
+from napari_cest.data.series import Map, Note, main_maps
+from napari_cest.pipeline.computation import compute
+from napari_cest.pipeline.preparation import Prepared
+from napari_cest.pipeline.quantification import Quantified
+from napari_cest.pipeline.recipe import Settings
 from napari_cest.pipeline.repeats import Repeats
 from napari_cest.pipeline.work import Work
+from napari_cest.quantify.registry import METHODS
 
-ERROR_SUFFIXES = "_se", "_bias"
-_CONTRASTS = "_arex", "_mtrrex", "_ld", "_amplitude", "mtrasym", "aptw_fluid_suppressed"
+_NEGLIGIBLE = 1e-4  # of a contrast; a share of less would be all rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """``NAME_se`` and ``NAME_bias`` for each contrast, and the processed spectra's error."""
+    """For each contrast its error maps, by kind; and the processed spectra's standard error."""
 
-    maps: dict[str, Map]
+    errors: dict[str, dict[str, Map]]
     z_se: np.ndarray
     notes: tuple[Note, ...]
 
-    def where_known(self, values: dict[str, Map]) -> dict[str, Map]:
-        """The errors of those voxels that have a value."""
-        known = {name: np.isfinite(values[name.rpartition("_")[0]].values) for name in self.maps}
-        return {
-            name: replace(image, values=np.where(known[name], image.values, np.nan))
-            for name, image in self.maps.items()
-        }
+    def added_to(self, quantified: Quantified) -> Quantified:
+        """With ``NAME_se`` and ``NAME_bias``, in the voxels where the contrast has a value."""
+        maps = dict(quantified.maps)
+        for name in filter(maps.__contains__, self.errors):
+            known = np.isfinite(maps[name].values)
+            for kind, image in self.errors[name].items():
+                values = np.where(known, image.values, np.nan)
+                maps[f"{name}_{kind}"] = replace(image, values=values)
+        return replace(quantified, maps=maps, notes=quantified.notes + self.notes, z_se=self.z_se)
 
 
 class _Moments:
@@ -59,61 +62,73 @@ class _Moments:
         return mean, np.sqrt(np.maximum(self._squares - count * mean**2, 0) / (count - 1))
 
 
+@serial_blas()
 def bootstrap(
-    scans: tuple[Normalization, ...],
-    fields: Fields,
-    basis: Basis,
-    recipe: Recipe,
-    *,
-    progress: Progress = no_progress,
+    prepared: Prepared, settings: Settings, *, progress: Progress = no_progress
 ) -> Uncertainty:
-    """Repeat denoising, self-correction and quantification ``recipe.repeats`` times."""
+    """Repeat self-correction and ``compute`` on ``settings.repeats`` simulated scans."""
     rng, done = np.random.default_rng(0), 0
 
     def report(*_: object) -> None:
-        progress(done / recipe.repeats)
+        progress(done / settings.repeats)
 
-    def quantify(spectra: list[CestSeries], b0: Fields, settings: Recipe) -> dict[str, Map]:
-        processed = process_step(Work(report), spectra, b0, settings)
-        maps = quantify_step(Work(report), processed, basis, settings).maps
-        contrasts = {name: image for name, image in maps.items() if name.endswith(_CONTRASTS)}
-        return contrasts | {"z": Map(processed.z.values, "Z", "", "")}
+    def contrasts(scan: Prepared, settings: Settings) -> dict[str, Map]:
+        processed, quantified = compute(scan, settings, work=Work(report))
+        maps = {name: image for name, image in quantified.maps.items() if image.role == "contrast"}
+        return maps | {"z": Map(processed.z.values, "Z", "", "")}
 
-    repeats = [Repeats(scan, report) for scan in scans]
+    settings, left_out = _without_time_courses(settings)
     # Which voxels have a value is decided by the scan itself, not by its simulated repeats.
-    recipe = recipe.replace(**recipe.answered({"override": "fit"}))
-    truth = quantify([scan.truth for scan in repeats], fields, recipe.replace(denoise="none"))
+    prepared = replace(prepared, keep_misfits=True)
+    repeats = [Repeats(power, report) for power in prepared.powers]
+    noise_free = prepared.with_spectra([power.truth for power in repeats])
+    truth = contrasts(noise_free, settings.replace(denoise="none"))
     moments = {name: _Moments(image.values) for name, image in truth.items()}
-    while done < recipe.repeats:
-        drawn = [scan.draw(rng) for scan in repeats]
-        b0 = replace(fields, b0=b0_from_spectra(drawn[0])) if fields.source == "self" else fields
-        for name, image in quantify(drawn, b0, recipe).items():
+    while done < settings.repeats:
+        drawn = [power.draw(rng) for power in repeats]
+        b0 = b0_from_spectra(drawn[0]) if prepared.fields.source == "self" else prepared.b0
+        for name, image in contrasts(prepared.with_spectra(drawn, b0=b0), settings).items():
             moments[name].add(image.values)
         done += 1
 
-    z_se = moments.pop("z").mean_and_sd(recipe.repeats / 2)[1]
-    maps, over = {}, f"over {recipe.repeats} simulated repeat scans"
-    for name, deviations in moments.items():
-        image, (bias, se) = truth[name], deviations.mean_and_sd(recipe.repeats / 2)
-        maps[f"{name}_se"] = Map(se, f"SE of {image.label}", image.unit, f"SD of {name} {over}")
-        formula = f"mean of {name} {over}, minus its value without their noise"
-        maps[f"{name}_bias"] = Map(bias, f"Noise bias of {image.label}", image.unit, formula)
-    return Uncertainty(maps, z_se, _notes(truth, maps, recipe.repeats))
+    z_se = moments.pop("z").mean_and_sd(settings.repeats / 2)[1]
+    errors = {
+        name: _error_maps(name, truth[name], deviations, settings.repeats)
+        for name, deviations in moments.items()
+    }
+    origin = Note(
+        f"Standard errors come from {settings.repeats} simulated repeat scans. They cover the "
+        "noise of the CEST frames and S0, not errors of T1, a measured B0, motion or the model."
+    )
+    biases = (_bias_notes(truth[name], errors[name]["bias"]) for name in main_maps(truth)[:1])
+    return Uncertainty(errors, z_se, (origin, *next(biases, ()), *left_out))
 
 
-def _notes(truth: dict[str, Map], errors: dict[str, Map], repeats: int) -> tuple[Note, ...]:
-    notes = [
-        Note(
-            f"Standard errors come from {repeats} simulated repeat scans. They cover the noise of "
-            "the CEST frames and S0, not errors of T1, a measured B0, motion or the model."
-        )
-    ]
-    name = "apt_arex" if "apt_arex" in truth else "apt_mtrrex"
-    if name in truth and (known := np.isfinite(errors[f"{name}_bias"].values)).any():
-        level = np.median(truth[name].values[known])
-        if level > 1e-4:
-            share = float(np.median(errors[f"{name}_bias"].values[known]) / level)
-            way = "raises" if share > 0 else "lowers"
-            text = f"Noise {way} a typical voxel's {truth[name].label} by {100 * abs(share):.0f} %."
-            notes.append(Note(f"{text} This is not corrected.", warning=abs(share) > 0.1))
-    return tuple(notes)
+def _without_time_courses(settings: Settings) -> tuple[Settings, list[Note]]:
+    """Only Z-spectra are simulated, so a method that reads the frames would seem free of noise."""
+    methods = [METHODS[name] for name in words(settings.quantify)]
+    kept = [m.name for m in methods if "time_course" not in (*m.needs, *m.uses)]
+    notes = [Note(f"{m.label} gets no standard errors.") for m in methods if m.name not in kept]
+    return settings.replace(quantify=kept), notes
+
+
+def _error_maps(name: str, truth: Map, deviations: _Moments, repeats: int) -> dict[str, Map]:
+    bias, se = deviations.mean_and_sd(repeats / 2)
+    over = f"{name} over {repeats} simulated repeat scans"
+    bias_formula = f"mean of {over}, minus its value without their noise"
+    label, unit = truth.label, truth.unit
+    return {
+        "se": Map(se, f"SE of {label}", unit, f"SD of {over}", role="error"),
+        "bias": Map(bias, f"Noise bias of {label}", unit, bias_formula, role="error", signed=True),
+    }
+
+
+def _bias_notes(truth: Map, bias: Map) -> list[Note]:
+    """The bias as a share of the value, for a contrast that cannot be near 0 by nature."""
+    known = np.isfinite(bias.values)
+    if truth.signed or not known.any() or (level := np.median(truth.values[known])) <= _NEGLIGIBLE:
+        return []
+    share = float(np.median(bias.values[known]) / level)
+    way = "raises" if share > 0 else "lowers"
+    text = f"Noise {way} a typical voxel's {truth.label} by {100 * abs(share):.0f} %."
+    return [Note(f"{text} This is not corrected.", warning=abs(share) > 0.1)]

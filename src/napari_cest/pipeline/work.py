@@ -55,14 +55,10 @@ class Work:
         self._entries.append(_Entry(call, result, {self._run}))
         return result
 
-    def whole(
-        self, label: str, function: Callable[..., Result], *args: Any, **kwargs: Any
-    ) -> Result:
-        """A stage that a preview cannot run on one slice, such as reading a file."""
-        return self(label, function, *args, **kwargs)
-
-    def knows(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
-        return self._find((function, *args, *kwargs, *kwargs.values())) is not None
+    def recall(self, function: Callable[..., Result], *args: Any) -> Result | None:
+        """The result of this call, if it is known."""
+        entry = self._find((function, *args))
+        return entry.result if entry else None
 
     def remember(self, result: Any, function: Callable[..., Any], *args: Any) -> None:
         """Take the result of a call that was made elsewhere."""

@@ -4,11 +4,15 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.interpolation import sample_spectra
-from napari_cest.data.series import CestSeries, Map
+from napari_cest.data.progress import Progress
+from napari_cest.data.series import CestSeries, Map, Note
+from napari_cest.quantify.method import Measurement, Method, MethodResult
+from napari_cest.quantify.options import AsymmetryOptions
 
 _WINDOW_STEP_PPM = 0.05
 _SAMPLE_REACH_PPM = 0.51  # a value is read at most this far from an acquired offset
 _WHITE_MATTER_Z = 0.5  # at −3.5 ppm and 2 µT
+_CLINICAL_PERCENT = 5.0
 
 
 def mirrored_z(
@@ -26,10 +30,26 @@ def mtr_asymmetry(
     *,
     fluid_suppressed: bool = False,
 ) -> Map:
-    """Z(−x) − Z(+x) in percent, at one offset or averaged evenly over a window.
+    """MTRasym = Z(−x) − Z(+x). The two sides are paired by value.
 
-    The two sides are paired by value. Fluid suppression multiplies by (0.5/Z(−x))², which is
-    calibrated for APTw at 3 T and 2 µT.
+    Parameters
+    ----------
+    series
+        Z-spectra, corrected for B0.
+    at_ppm
+        The offset x, or a window over which to average evenly.
+    fluid_suppressed
+        Multiply by (0.5/Z(−x))², which is calibrated for APTw at 3 T and 2 µT.
+
+    Returns
+    -------
+    Map
+        In percent, (slice, y, x).
+
+    Examples
+    --------
+    >>> nc.mtr_asymmetry(nc.normalize(nc.load("cest.nii.gz")), (3, 4)).title
+    'MTRasym at 3 to 4 ppm (%)'
     """
     series.require_normalized()
     low, high = np.sort(np.broadcast_to(at_ppm, 2)).tolist()
@@ -55,4 +75,32 @@ def mtr_asymmetry(
         percent *= (_WHITE_MATTER_Z / np.where(negative_z > 0.02, negative_z, np.nan)) ** 2
         label, formula = "Fluid-suppressed APTw", f"{formula}·(0.5/Z(−x))²"
     formula += f" at x = {where}" if low == high else f", mean over x = {where}"
-    return Map(series.unmask(percent.mean(axis=0)), f"{label} at {where}", "%", formula)
+    values, label = series.unmask(percent.mean(axis=0)), f"{label} at {where}"
+    return Map(
+        values, label, "%", formula, main=True, signed=True, clinical_limit=_CLINICAL_PERCENT
+    )
+
+
+def _quantify(data: Measurement, options: AsymmetryOptions, progress: Progress) -> MethodResult:
+    z, window_ppm = data.z, options.asym_window_ppm
+    try:
+        maps = {"mtrasym": mtr_asymmetry(z, window_ppm)}
+    except CestError as refusal:
+        return MethodResult({}, notes=(Note(str(refusal), warning=True),))
+    if options.fluid_suppression:
+        maps["aptw_fluid_suppressed"] = mtr_asymmetry(z, window_ppm, fluid_suppressed=True)
+    without_value = z.values[:, np.isnan(maps["mtrasym"].values) & z.inside]
+    lost = np.isfinite(without_value).any(axis=0).sum()
+    reason = "their B0 shift takes its offsets outside the sampled range"
+    notes = (Note(f"MTRasym is NaN in {lost:,} voxels, as {reason}."),) if lost else ()
+    return MethodResult(maps, notes=notes)
+
+
+METHOD = Method(
+    "mtrasym",
+    "MTRasym",
+    _quantify,
+    AsymmetryOptions,
+    citation="",
+    sentence="The asymmetry was read from the corrected spectra at {asym_ppm} ppm.",
+)

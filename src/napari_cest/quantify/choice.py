@@ -1,5 +1,6 @@
 """Choosing the default pool model by how the scan's spectra fit."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +34,10 @@ def candidate_models(offsets_ppm: np.ndarray, field_t: float | None) -> list[Poo
     return ends if field_t is not None and field_t >= _RESOLVING_FIELD_T else ends[::-1]
 
 
-def choose_model(series: CestSeries, b0: Map | None = None) -> tuple[PoolModel | None, Note]:
-    """The default model for Z-spectra that ``b0`` is yet to correct, and the reason."""
-    protocol, offsets = series.protocol, series.offsets_ppm
+@lru_cache(maxsize=1)  # previews, repeats and denoisers all ask about the same sample
+def choose_model(sample: CestSeries) -> tuple[PoolModel | None, Note]:
+    """The default model for a ``sample_of`` a scan, and the reason."""
+    protocol, offsets = sample.protocol, sample.offsets_ppm
     if merged := why_merged(protocol.b1_ut):
         return None, Note(f"No pools were fitted, as {merged}. To fit them, name a model (model).")
     models = candidate_models(offsets, protocol.field_t)
@@ -44,11 +46,10 @@ def choose_model(series: CestSeries, b0: Map | None = None) -> tuple[PoolModel |
         return None, Note(f"No pools were fitted, as even four pools are undetermined: {reason}.")
     field = "an unknown field" if protocol.field_t is None else f"{protocol.field_t:.1f} T"
     why = f"for {len(offsets)} offsets at {field}"
-    if series.names:  # one column's fit must not decide another's model
+    if sample.names:  # one column's fit must not decide another's model
         model = with_free_water(models[-1 if protocol.field_t is None else 0])
         return model, Note(f"Chose the {model.name} model {why}.")
 
-    sample = _sample(series, b0)
     chosen, *others = (_try(model, sample) for model in models)
     needed = _GAIN_AT_UNKNOWN_FIELD if protocol.field_t is None else _GAIN_AT_KNOWN_FIELD
     for other in others:
@@ -65,14 +66,15 @@ def choose_model(series: CestSeries, b0: Map | None = None) -> tuple[PoolModel |
     return chosen.model, Note(f"Chose the {chosen.model.name} model {why}.")
 
 
-def _sample(series: CestSeries, b0: Map | None) -> CestSeries:
+def sample_of(series: CestSeries, b0: Map | None = None) -> CestSeries:
     """Some evenly spread spectra, corrected for B0, as a row of voxels."""
     shifts = np.zeros(series.geometry.shape) if b0 is None else b0.values
     voxels = some_voxels(series.inside & np.isfinite(shifts), _SAMPLE_VOXELS)
     offsets, spectra = series.offsets_ppm, spectra_at(series.values, voxels)
     spectra = sample_spectra(offsets, spectra, offsets, shift_ppm=shifts.ravel()[voxels])
     row = Geometry.unoriented((1, 1, len(voxels)))
-    return CestSeries(spectra[:, None, None], offsets, row, series.protocol, normalized=True)
+    values = spectra[:, None, None]
+    return CestSeries(values, offsets, row, series.protocol, normalized=True, names=series.names)
 
 
 def _try(model: PoolModel, sample: CestSeries) -> _Trial:

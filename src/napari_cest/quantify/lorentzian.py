@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +12,12 @@ from numpy.typing import ArrayLike
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress, run_in_chunks
 from napari_cest.data.series import CestSeries, Map
+from napari_cest.quantify.method import Voxels
 from napari_cest.quantify.misfit import is_fat, is_spoiled, may_be_spoiled
-from napari_cest.quantify.pools import PoolModel, pool_model
+from napari_cest.quantify.pools import PoolModel, pool_label, pool_model
 from napari_cest.solver.least_squares import Solution, least_squares, predict
 from napari_cest.solver.lorentzians import lorentzians
 
-Voxels = list[int] | np.ndarray | slice
-POOL_LABELS = {"noe": "NOE", "noe16": "NOE(−1.6)", "mt": "MT"}
 _FORMULA = "Z(x) = baseline − Σ A/(1 + 4(x − c)²/W²)"
 
 
@@ -31,8 +31,8 @@ class FitStatus(IntEnum):
     MISFIT = 4
 
 
-def pool_label(name: str) -> str:
-    return POOL_LABELS.get(name, name.capitalize())
+def _parameter(values: np.ndarray, label: str, unit: str, symbol: str) -> Map:
+    return Map(values, label, unit, f"{symbol} in {_FORMULA}", role="parameter")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +52,16 @@ class LorentzianFit:
             amplitude, centre, width = parameters[3 * index : 3 * index + 3]
             label = pool_label(name)
             maps[f"{name}_amplitude"] = Map(amplitude, f"{label} amplitude", "", f"A in {_FORMULA}")
-            maps[f"{name}_width"] = Map(width, f"{label} width", "ppm", f"W in {_FORMULA}")
-            maps[f"{name}_centre"] = Map(centre, f"{label} centre", "ppm", f"c in {_FORMULA}")
+            maps[f"{name}_width"] = _parameter(width, f"{label} width", "ppm", "W")
+            maps[f"{name}_centre"] = _parameter(centre, f"{label} centre", "ppm", "c")
         if self.model.baseline.lower < self.model.baseline.upper:
-            maps["baseline"] = Map(parameters[-1], "Baseline", "", f"baseline in {_FORMULA}")
-        rmse = self.series.unmask(self.solution.rmse)
-        maps["fit_rmse"] = Map(rmse, "Fit residual", "", "root mean square of Z − fit")
+            maps["baseline"] = _parameter(parameters[-1], "Baseline", "", "baseline")
+        rmse, formula = self.series.unmask(self.solution.rmse), "root mean square of Z − fit"
+        maps["fit_rmse"] = Map(rmse, "Fit residual", "", formula, role="quality")
+        status = self.series.unmask(self.status, fill=0)
         legend = ", ".join(f"{code} {code.name.lower().replace('_', ' ')}" for code in FitStatus)
-        maps["fit_status"] = Map(self.series.unmask(self.status, fill=0), "Fit status", "", legend)
+        classes = "good", "at a bound", "failed", "misfit"
+        maps["fit_status"] = Map(status, "Fit status", "", legend, role="flag", classes=classes)
         return maps
 
     @cached_property
@@ -115,6 +117,17 @@ class LorentzianFit:
         own = self.solution.parameters[first : first + 3, voxels]
         return -predict(lorentzians, offsets_ppm, np.vstack([own, np.zeros_like(own[0])]))
 
+    def split(self, offsets_ppm: ArrayLike, voxels: Voxels = slice(None)) -> dict[str, np.ndarray]:
+        """Each pool's ``line``."""
+        return {pool: self.line(pool, offsets_ppm, voxels) for pool in self.model.names}
+
+    def centred_on(self, pool: str) -> Self:
+        """The same fit, with each voxel's offsets counted from its own centre of ``pool``."""
+        parameters = self.solution.parameters.copy()
+        centres = parameters[1::3]
+        centres -= centres[self.model.names.index(pool)].copy()
+        return replace(self, solution=replace(self.solution, parameters=parameters))
+
 
 def fit_pools(
     model: PoolModel, offsets_ppm: np.ndarray, spectra: np.ndarray, progress: Progress = no_progress
@@ -151,7 +164,13 @@ def fit_lorentzian(
     Returns
     -------
     LorentzianFit
-        Its ``maps`` are named like the exported files.
+        Its ``maps`` are named like the exported files, each (slice, y, x).
+
+    Examples
+    --------
+    >>> fit = nc.fit_lorentzian(nc.normalize(nc.load("cest.nii.gz")), model="four-pool")
+    >>> fit.maps["amide_width"].unit
+    'ppm'
     """
     series.require_normalized()
     model = pool_model(model, field_t=series.protocol.field_t)

@@ -13,6 +13,9 @@ from napari_cest.data.tomlfile import read_versioned_toml
 
 FORMAT_VERSION = 1
 MAX_POOLS = 12
+BACKGROUND_POOLS = "water", "mt"
+"""Every other pool is a solute."""
+_POOL_LABELS = {"noe": "NOE", "noe16": "NOE(−1.6)", "mt": "MT"}
 _BROAD_PPM = 10.0  # a line this wide is a background, not a peak
 _BACKGROUND_REACH_PPM = 4.9
 _OFFSETS_PER_PARAMETER = 1.5
@@ -58,7 +61,14 @@ class Pool(Options):
 
 
 class PoolModel(Options):
-    """Z = baseline − the sum of the pools."""
+    """Z = baseline − the sum of the pools. Each parameter is (start, lower, upper).
+
+    Examples
+    --------
+    >>> water = {"amplitude": (0.9, 0, 1), "centre_ppm": (0, -1, 1), "width_ppm": (1.4, 0.3, 9)}
+    >>> nc.PoolModel(pools=[{"name": "water", **water}]).names
+    ['water']
+    """
 
     name: str = "custom"
     baseline: Bounded = Bounded(1, 1, 1)
@@ -154,6 +164,10 @@ PRESETS = {
         ),
     )
 }
+
+
+def pool_label(name: str) -> str:
+    return _POOL_LABELS.get(name, name.capitalize())
 
 
 def pool_model(model: str | Path | PoolModel, *, field_t: float | None = None) -> PoolModel:

@@ -48,7 +48,9 @@ def t1_from_map(values: np.ndarray, mask: np.ndarray, *, rate: bool = False) -> 
         if _TYPICAL_T1_S[0] <= typical / per_second <= _TYPICAL_T1_S[1]:
             notes = [Note(f"Read the {name} map as {'1/' * rate}{unit} (median {median:.4g}).")]
             t1_s, dropped = _possible(times / per_second)
-            return Map(t1_s, "T1", "s", "1/R1" if rate else "as given", (*notes, *dropped))
+            return Map(
+                t1_s, "T1", "s", "1/R1" if rate else "as given", (*notes, *dropped), role="field"
+            )
     units = "1/s nor 1/ms" if rate else "s nor ms"
     raise CestError(
         f"The {name} map's median is {median:.4g}, which is plausible in neither {units}. "
@@ -155,7 +157,7 @@ def fit_t1(
     values = np.full(mask.shape, np.nan, np.float32)
     values[mask] = np.where(found & (rmse < max(_WORST_RESIDUAL, 3 * residual)), t1_s, np.nan)
     values, dropped = _possible(values)
-    return Map(values, "T1", "s", _FORMULAS[method], (*notes, *dropped))
+    return Map(values, "T1", "s", _FORMULAS[method], (*notes, *dropped), role="field")
 
 
 def _typical(rmse: np.ndarray) -> float:

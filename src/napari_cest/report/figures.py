@@ -16,8 +16,8 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
+from napari_cest.data.series import main_maps
 from napari_cest.pipeline.analysis import Analysis
-from napari_cest.pipeline.quantification import main_maps
 from napari_cest.pipeline.regions import Regions
 from napari_cest.report import plots
 from napari_cest.report.style import MapStyle, grey_range, map_style, series_colour
@@ -27,6 +27,7 @@ _PANEL_INCHES = 2.7
 _DPI = 200
 _MOST_SLICES = 12
 _COLUMNS = 3
+_CONTEXT_ROLES = "field", "quality", "flag"
 _TITLE_LETTERS = 38
 _FILE_OPTIONS: dict[str, dict[str, Any]] = {"png": {"pil_kwargs": {"compress_level": 3}}}
 _TITLE_INCHES, _BAR_INCHES = 0.4, 0.45
@@ -39,9 +40,8 @@ fontManager.ttflist.append(_LATIN_FONT)
 def standard_figures(analysis: Analysis, regions: Regions) -> dict[str, Figure]:
     """The figures that every export holds, by file name."""
     contrasts = main_maps(analysis.maps)
-    others = [
-        name for name in ("t1", "b0", "b1", "fit_rmse", "fit_status") if name in analysis.maps
-    ]
+    others = [name for name, image in analysis.maps.items() if image.role in _CONTEXT_ROLES]
+    others = [name for name in others if name not in contrasts]
     figures = {}
     if contrasts or others:
         figures["maps"] = map_figure(analysis, contrasts + others, regions.labels)
@@ -88,8 +88,27 @@ def map_figure(
 ) -> Figure:
     """Maps over the anatomy, each with its colour bar, and the regions in outline.
 
-    ``slices`` count as the viewer shows them. The default is the one with the most labelled
-    voxels, or else the one at the middle of the mask.
+    Parameters
+    ----------
+    analysis
+        From the result of ``run``.
+    names
+        Of its maps.
+    labels
+        The regions, (slice, y, x).
+    slices
+        Counted from 0 as the viewer shows them. Default: the one with the most labelled voxels,
+        or else the one at the middle of the mask.
+    limits
+        Of the colours, in the maps' unit. Default: the bulk of each map's values.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> nc.map_figure(nc.run("cest.nii.gz").analysis, ["mtrasym"]).savefig("mtrasym.png")
     """
     geometry = analysis.z.geometry
     mask = geometry.upright(analysis.z.inside)
@@ -114,9 +133,7 @@ def map_figure(
     size = np.array([width, height, width, height])
     extent = (-0.5, mask.shape[2] - 0.5, mask.shape[1] - 0.5, -0.5)
     greys = grey_range(background)
-    styles = [
-        map_style(n, analysis.maps[n], clinical=analysis.recipe.clinical_scale) for n in names
-    ]
+    styles = [map_style(analysis.maps[name], analysis.recipe.display) for name in names]
     for panel, (style, index) in enumerate((s, index) for s in styles for index in slices):
         left = panel % across * _PANEL_INCHES + 0.15
         bottom = height - (panel // across + 1) * row_inches + bar_inches

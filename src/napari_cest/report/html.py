@@ -11,14 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from napari_cest.data.series import main_maps
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.pipeline.analysis import Analysis
 from napari_cest.pipeline.loading import Loaded
-from napari_cest.pipeline.quantification import main_maps
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.recipe_file import exported_text
 from napari_cest.pipeline.regions import Regions
-from napari_cest.report.style import map_title
 from napari_cest.report.wording import number, p_value
 
 _PACKAGES = "napari-cest", "numpy", "scipy", "numba"
@@ -39,7 +38,7 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         finalize=_made_public,
     )
-    templates.filters |= {"number": number, "p_value": p_value, "map_title": map_title}
+    templates.filters |= {"number": number, "p_value": p_value}
     return templates
 
 
@@ -59,13 +58,15 @@ def render_page(template: str, pictures: Mapping[str, bytes], **values: Any) -> 
 def report_html(
     analysis: Analysis, regions: Regions, pictures: Mapping[str, bytes], *, keep_paths: bool = False
 ) -> str:
+    main = main_maps(analysis.maps)
     return render_page(
         "report/report.html.j2",
         pictures,
         **naming(analysis.recipe, analysis.loaded, keep_paths=keep_paths),
         analysis=analysis,
         regions=regions,
-        main=main_maps(analysis.maps),
+        main=main,
+        errors=[error for name in main for error in analysis.quantified.errors_of(name)],
         warnings=[note for note in (*analysis.notes, *regions.notes) if note.warning],
         citation=DENOISERS[analysis.recipe.denoise].citation,
     )

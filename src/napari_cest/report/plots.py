@@ -10,7 +10,7 @@ from napari_cest.data.series import Map
 from napari_cest.denoisers.registry import Denoised
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.quantify.asymmetry import mirrored_z
-from napari_cest.report.style import ACCENT, ALERT, NEUTRAL, map_title, series_colour
+from napari_cest.report.style import ACCENT, ALERT, NEUTRAL, series_colour
 from napari_cest.roi.statistics import RoiSpectrum, roi_name
 
 _SHOWN_PPM = 10.5
@@ -76,7 +76,7 @@ def draw_roi_values(axes: Axes, image: Map, labels: np.ndarray) -> None:
     names = [roi_name(label) if len(present) < 4 else str(label) for label in present]
     axes.set_xticks(range(len(present)), names)
     axes.set_xlim(-0.6, len(present) - 0.4)
-    axes.set_title(map_title(image), fontsize="medium")
+    axes.set_title(image.title, fontsize="medium")
 
 
 def draw_frames(axes: Axes, loaded: Loaded) -> None:

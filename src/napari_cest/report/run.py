@@ -15,6 +15,8 @@ from napari_cest.pipeline.work import StageProgress, Work
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """What ``run`` returns: each step of the ``analysis``, and the ``regions``' statistics."""
+
     analysis: Analysis
     regions: Regions
 
@@ -62,6 +64,12 @@ def run(
     -------
     Result
         Its ``maps``, ``regions`` and ``notes``.
+
+    Examples
+    --------
+    >>> apt = nc.run("cest.nii.gz", t1="t1.nii.gz", denoise="pca-median").maps["apt_arex"]
+    >>> apt.values.ndim, apt.unit
+    (3, '1/s')
     """
     settings, notes = combine(cest, recipe, options)
     work = Work(progress)

@@ -1,25 +1,22 @@
 """Colours and scales, the same in the dock and in figures."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import Colormap, ListedColormap
 
 from napari_cest.data.series import Map
+from napari_cest.pipeline.recipe import Display
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _PALETTE = "#D55E00", "#56B4E9", "#009E73", "#E69F00", "#CC79A7", "#0072B2", "#C9BC1F"
 ACCENT, ALERT, NEUTRAL = _PALETTE[1], _PALETTE[0], "#8C8C8C"
 _POOLS = {"water": 0, "amide": 1, "guanidine": 2, "amine": 2, "noe16": 3, "noe": 4, "mt": 5}
-_CLINICAL_PERCENT = 5.0
 _SLACK = 0.9  # or a reach of 10.5 would round up to 20, and leave the map pale
 _DIVERGING = "RdYlBu_r"  # a grey or white 0 would pass for the anatomy, seen where a map has gaps
-_FLAGS = {
-    "fit_status": ("good", "at a bound", "failed", "misfit"),
-    "b1_extrapolated": ("extrapolated",),
-}
-_FLAG_COLOURS = "#0072B2", "#E69F00", "#8C8C8C", "#D81B60"
+_FLAG_COLOURS = "#0072B2", "#E69F00", "#8C8C8C", "#D81B60", "#009E73", "#56B4E9", "#CC79A7"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,30 +40,26 @@ def pool_colour(pool: str, index: int) -> str:
     return series_colour(1 + _POOLS.get(pool, index))
 
 
-def map_title(image: Map) -> str:
-    return f"{image.label} ({image.unit})" if image.unit else image.label
-
-
-def map_style(name: str, image: Map, *, clinical: bool = False) -> MapStyle:
+def map_style(image: Map, display: Display) -> MapStyle:
     """Uniform colours over the bulk of the values; diverging ones, about 0, if signs differ."""
-    title = map_title(image)
-    if classes := _FLAGS.get(name):
+    title, classes = image.title, image.classes
+    if image.role == "flag":
         values = np.where(image.values > 0, image.values, np.nan).astype(np.float32)
-        colours = ListedColormap(_FLAG_COLOURS[: len(classes)], name)
+        palette = list(islice(cycle(_FLAG_COLOURS), len(classes)))
+        colours = ListedColormap(palette, f"{len(classes)} classes")
         return MapStyle(values, title, colours, (0.5, len(classes) + 0.5), classes)
-    is_asymmetry = name in ("mtrasym", "aptw_fluid_suppressed")
-    if clinical and is_asymmetry:
-        limits = -_CLINICAL_PERCENT, _CLINICAL_PERCENT
+    if display.clinical_scale and image.clinical_limit:
+        limits = -image.clinical_limit, image.clinical_limit
         return MapStyle(image.values, title, colormaps["turbo"], limits)
     low, high = bulk_range(image.values)
-    if name.endswith(("_arex", "_mtrrex")):
-        # Fat gives them a long tail, which would hide tissue. But where most voxels have no
-        # contrast, as around a phantom's tubes, the tail is what matters.
+    if image.long_tailed:
+        # The tail would hide tissue. But where most voxels have no contrast, as around a
+        # phantom's tubes, the tail is what matters.
         median, most = bulk_range(image.values, (50, 90))
         if median > most / 4:
             high = min(high, max(1.6 * most, low + (high - low) / 10))
-    is_signed = is_asymmetry or name.endswith(("_bias", "_ld"))
-    if name == "b0" or (is_signed and min(-low, high) > 0.1 * (high - low)):
+    has_both_signs = min(-low, high) > 0.1 * (high - low)
+    if image.signed and (has_both_signs or image.role == "field"):  # a field's ideal is 0
         reach = _rounded_up(_SLACK * bulk_range(np.abs(image.values), (0, 90))[1])
         return MapStyle(image.values, title, colormaps[_DIVERGING], (-reach, reach))
     return MapStyle(image.values, title, colormaps["viridis"], (low, high))

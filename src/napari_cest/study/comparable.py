@@ -28,6 +28,7 @@ _DECISIVE = {
     "asym_ppm": "MTRasym offset (ppm)",
     "b0": "B0 source",
     "model": "model",
+    "quantify_options": "further methods' options",
 }
 _SAME_SCAN = "same-scan"
 _A_TIME = re.compile(

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.roi.statistics import CONTRALATERAL, TUMOUR, RoiStats, roi_name
 from napari_cest.study.record import Record
 from napari_cest.study.statistics import (
@@ -106,10 +105,11 @@ def subject_values(study: Study, analysed: Analysed) -> list[SubjectValue]:
     scans: dict[tuple[tuple[str, ...], str], list[tuple[str, RoiStats]]] = defaultdict(list)
     for row, record in analysed:
         who = row.subject, row.group, row.condition
+        errors = {name for name, kind in record.kinds.items() if kind.role == "error"}
         for further, rows in record.stats.items():
             denoiser, tested_as = further or record.protocol["denoiser"], further or study.denoiser
             for stats in rows:
-                if stats.n and not stats.map.endswith(ERROR_SUFFIXES):
+                if stats.n and stats.map not in errors:
                     what = *who, stats.roi, stats.map, stats.unit
                     scans[what, tested_as].append((denoiser, stats))
     return [

@@ -105,7 +105,7 @@ def _sources(recipe: Recipe) -> dict[str, str]:
     named = {name: getattr(recipe, name) for name in file_fields("scan", "text")}
     if recipe.cest and recipe.b0 == "auto" and not (recipe.wassr or recipe.wasabi or recipe.b0_map):
         named["wassr"] = (entry := b0_scan_beside(recipe.cest)) and entry.source
-    for name, value in (*named.items(), *recipe.denoise_options.items()):
+    for name, value in (*named.items(), *recipe.own_options.items()):
         for source in value if isinstance(value, tuple) else [value]:
             if source and isinstance(source, str) and (_is_image(name) or os.path.isfile(source)):  # noqa: PTH113
                 found[_free_role(name, found)] = source

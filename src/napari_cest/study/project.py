@@ -17,7 +17,7 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.options import Options
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.series import Note
-from napari_cest.data.tomlfile import read_versioned_toml
+from napari_cest.data.tomlfile import read_versioned_toml, without_none
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.door import read_labels
 from napari_cest.io.folder_export import is_handmade
@@ -129,7 +129,7 @@ def save_project(study: Study, path: str | Path, *, kind: Kind = "study") -> Stu
         statistics=study.options,
         scans=tuple(map(saved, study.rows)),
     )
-    content = _without_none(to_jsonable_python(project.model_dump(exclude_defaults=True)))
+    content = without_none(to_jsonable_python(project.model_dump(exclude_defaults=True)))
     head = {"format_version": FORMAT_VERSION, "kind": kind, "saved_in": str(path.parent)}
     with atomic_path(path) as temporary:
         temporary.write_text(tomli_w.dumps(head | content), encoding="utf-8")
@@ -214,9 +214,3 @@ def _copy_drawing(kind: str, source: Path, folder: Path) -> Path:
         with atomic_path(target) as temporary:
             temporary.write_bytes(content)
     return target
-
-
-def _without_none(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_none(item) for key, item in value.items() if item is not None}
-    return [_without_none(item) for item in value] if isinstance(value, list) else value

@@ -9,14 +9,17 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from napari_cest.data.names import without_names
-from napari_cest.data.series import Note
+from napari_cest.data.options import public_options
+from napari_cest.data.series import MapKind, Note
 from napari_cest.pipeline.analysis import Analysis
+from napari_cest.pipeline.quantification import chosen_methods
 from napari_cest.pipeline.regions import Regions
+from napari_cest.quantify.registry import STANDARD
+from napari_cest.quantify.rex import mtr_rex
 from napari_cest.roi.statistics import RoiStats, roi_name
 
 FORMAT_VERSION = 1
 _POOL_OFFSETS_PPM = {"amide": np.arange(2, 5.01, 0.125), "noe": np.arange(-5, -1.99, 0.125)}
-_LOWEST_Z = 0.02
 
 
 class _Plain(BaseModel):
@@ -43,6 +46,10 @@ class Record(_Plain):
         The same for scans with the same frames, whatever their files are called or state.
     stats
         By denoiser. The recipe's comes first, under an empty name.
+    sentences
+        Of the quantification methods, for the methods paragraph.
+    was_divided
+        Whether the frames were divided by S0 here, or came normalised.
     protocol
         What should be the same for scans that are compared.
     quality
@@ -57,7 +64,9 @@ class Record(_Plain):
     stats: dict[str, list[RoiStats]]
     titles: dict[str, str]
     formulas: dict[str, str]
-    main_maps: list[str]
+    kinds: dict[str, MapKind] = {}
+    sentences: list[str] = []
+    was_divided: bool = True
     curves: list[Curve]
     protocol: dict[str, Any]
     quality: dict[str, str]
@@ -71,7 +80,8 @@ class Record(_Plain):
             for field in ("titles", "formulas", "quality")
         }
         notes = [replace(note, text=without_names(note.text, roles)) for note in self.notes]
-        return self.model_copy(update={**texts, "notes": notes})
+        sentences = [without_names(text, roles) for text in self.sentences]
+        return self.model_copy(update={**texts, "notes": notes, "sentences": sentences})
 
 
 def protocol_of(analysis: Analysis) -> dict[str, Any]:
@@ -90,7 +100,20 @@ def protocol_of(analysis: Analysis) -> dict[str, Any]:
         "denoiser": recipe.denoise,
         "model": fit.model.name if fit else "none",
         "MTRasym offset (ppm)": ":".join(f"{end:g}" for end in sorted({*recipe.asym_window_ppm})),
+        "further methods' options": _further_options(analysis),
     }
+
+
+def _further_options(analysis: Analysis) -> str:
+    """Those that differ from the defaults, and what the methods chose. A file goes by no name."""
+    found = []
+    for method, options in chosen_methods(analysis.recipe.settings):
+        if method.name not in STANDARD and (
+            applied := analysis.quantified.applied.get(method.name)
+        ):
+            values = {**public_options(options, changed_only=True), **applied.result.chosen}
+            found += [f"{method.name}.{name}={value}" for name, value in values.items()]
+    return ", ".join(sorted(found)) or "default"
 
 
 def data_key(analysis: Analysis) -> str:
@@ -123,9 +146,7 @@ def region_curves(analysis: Analysis, regions: Regions) -> list[Curve]:
     for pool in filter(fit.model.names.__contains__, _POOL_OFFSETS_PPM):
         offsets_ppm, kind = _POOL_OFFSETS_PPM[pool], f"{pool}_{'arex' if t1 else 'mtrrex'}"
         for roi, own in voxels.items():
-            z = fit.predict(offsets_ppm, own)
-            z[z < _LOWEST_Z] = np.nan
-            rex = 1 / z - 1 / (z + fit.line(pool, offsets_ppm, own))
+            rex = mtr_rex(fit.predict(offsets_ppm, own), fit.line(pool, offsets_ppm, own))
             rex /= t1.values[inside][own] if t1 else 1
             if (known := np.isfinite(rex).all(axis=0)).any():
                 means = rex[:, known].mean(axis=1, dtype=float).tolist()

@@ -9,7 +9,7 @@ from typing import Self
 from napari_cest.data.errors import CestError
 from napari_cest.data.names import without_names
 from napari_cest.data.options import words
-from napari_cest.data.series import Note
+from napari_cest.data.series import SIMULATED, Note, main_maps
 from napari_cest.pipeline.recipe_file import input_roles
 from napari_cest.study.checks import check_study
 from napari_cest.study.comparable import require_clear_design, require_comparable
@@ -105,7 +105,9 @@ class StudyResult:
 
     @cached_property
     def main_maps(self) -> list[str]:
-        usual = Counter(tuple(record.main_maps) for _, record in self.analysed).most_common(1)
+        usual = Counter(tuple(main_maps(record.kinds)) for _, record in self.analysed).most_common(
+            1
+        )
         wanted = words(self.study.options.maps) or (usual[0][0] if usual else ())
         return [name for name in wanted if name in self.titles]
 
@@ -136,8 +138,7 @@ class StudyResult:
 
     @cached_property
     def is_simulated(self) -> bool:
-        notes = (note.text for _, record in self.analysed for note in record.notes)
-        return any("is simulated" in text for text in notes)
+        return any(note.code == SIMULATED for _, record in self.analysed for note in record.notes)
 
     def samples(self, name: str) -> dict[Cell, dict[str, float]]:
         """A map's values under the scans' own denoiser, by cell and subject."""

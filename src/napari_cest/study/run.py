@@ -10,6 +10,7 @@ from napari_cest.data.options import words
 from napari_cest.data.progress import thread_count
 from napari_cest.data.series import Note
 from napari_cest.denoisers.registry import DENOISERS
+from napari_cest.pipeline.quantification import chosen_methods
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.pipeline.recipe_file import read_recipe
 from napari_cest.pipeline.work import StageProgress
@@ -143,10 +144,10 @@ def _study(
     recipe = recipe.replace(**options)
     recipe = recipe.replace(**located(dict(recipe), Path.cwd()))  # workers start elsewhere
     study = replace(source.with_recipe(recipe), options=source.options.replace(**own), notes=notes)
-    for name in (recipe.denoise, *words(study.options.compare)):
-        if name not in DENOISERS:
-            raise CestError(f"There is no denoiser {name!r}. Choose from: {', '.join(DENOISERS)}.")
-    DENOISERS[recipe.denoise].options.parse(recipe.denoise_options, source="The denoiser's options")
+    for name in words(study.options.compare):
+        DENOISERS.find(name)
+    DENOISERS.parse(recipe.denoise, recipe.denoise_options)
+    chosen_methods(recipe.settings)  # refuses a misspelt method now, not in every scan
     if all(row.excluded for row in study.rows):
         raise CestError("The study has no scan to analyse. Add one, or take one back in.")
     require_clear_design(study)

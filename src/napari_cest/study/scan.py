@@ -11,19 +11,18 @@ from threading import Lock
 
 import numpy as np
 
+from napari_cest.correct.normalize import ALREADY_NORMALISED
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import words
 from napari_cest.data.series import Note
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.folder_export import exported_digests
 from napari_cest.pipeline.analysis import analyse
-from napari_cest.pipeline.quantification import main_maps
-from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.recipe import Display, Recipe
 from napari_cest.pipeline.recipe_file import input_roles, recipe_toml
 from napari_cest.pipeline.regions import measure
 from napari_cest.pipeline.work import Work
 from napari_cest.report.export import export
-from napari_cest.report.style import map_title
 from napari_cest.study.cluster import fault_text
 from napari_cest.study.inputs import checksums
 from napari_cest.study.record import (
@@ -120,9 +119,11 @@ class ScanTask:
             files_key=_files_key(self.folder),
             data_key=data_key(analysis),
             stats=stats,
-            titles={name: map_title(image) for name, image in analysis.maps.items()},
+            titles={name: image.title for name, image in analysis.maps.items()},
             formulas={name: image.formula for name, image in analysis.maps.items()},
-            main_maps=main_maps(analysis.maps),
+            kinds={name: image.kind for name, image in analysis.maps.items()},
+            sentences=[applied.sentence for applied in analysis.quantified.applied.values()],
+            was_divided=analysis.loaded.normalization.reference != ALREADY_NORMALISED,
             curves=region_curves(analysis, regions),
             protocol=protocol_of(analysis),
             quality=analysis.headlines,
@@ -146,8 +147,10 @@ def scan_tasks(
 ) -> list[ScanTask]:
     compare = tuple(name for name in words(study.options.compare) if name != study.denoiser)
     outputs = tuple(figures), tuple(formats), overwrite, keep_paths
+    # Only a scan's own figures depend on the display, so without them it must cause no rerun.
+    display = {} if figures else dict(Display())
     return [
-        ScanTask(study.recipe_of(row), out / folder, compare, *outputs)
+        ScanTask(study.recipe_of(row).replace(**display), out / folder, compare, *outputs)
         for row, folder in zip(study.rows, study.folders, strict=True)
     ]
 

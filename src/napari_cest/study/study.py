@@ -12,18 +12,14 @@ from typing import Any, Self
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
-from napari_cest.pipeline.recipe import ANSWERS, Recipe, ScanOptions, file_fields
+from napari_cest.pipeline.recipe import ANSWERS, Inputs, Recipe, file_fields
 from napari_cest.roi.mirror import Midline
 from napari_cest.study.inputs import by_role
 from napari_cest.study.options import StudyOptions
 
 OWN_TO_SCAN = (*file_fields("scan"), *ANSWERS)
-_ACQUISITION = (
-    *ScanOptions.model_fields,
-    *("s0_frames", "wassr_offsets", "wassr_frames", "wasabi_offsets", "wasabi_b1", "wasabi_ms"),
-    *("b0_map_unit", "b1_powers", "t1_method", "t1_times", "t1_tr"),
-)
-DESCRIBING_SCAN = (*OWN_TO_SCAN, *_ACQUISITION)
+_CORRECTIONS = "drift", "b0", "wassr_method", "motion"  # inputs in which a study's scans agree
+DESCRIBING_SCAN = tuple(name for name in Inputs.model_fields if name not in _CORRECTIONS)
 IS_REPEAT = "yes"
 _RESERVED_NAMES = re.compile(r"figures|con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
@@ -164,7 +160,7 @@ class Study:
 
     def with_recipe(self, recipe: Recipe) -> Self:
         """Another shared recipe. A file that it names anew is no changed input."""
-        before, after = ({**dict(r), **r.denoise_options} for r in (self.recipe, recipe))
+        before, after = ({**dict(r), **r.own_options} for r in (self.recipe, recipe))
         changed = {name for name in before if before[name] != after.get(name)}
         rows = (row.without_checksums(changed - row.settings.keys()) for row in self.rows)
         return replace(self, rows=tuple(rows), recipe=recipe)

@@ -18,9 +18,9 @@ from napari_cest.comparison.trials import (
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.jobs import Job, Runner
 from napari_cest.gui.session import Session
-from napari_cest.pipeline.fields import Fields
 from napari_cest.pipeline.loading import Loaded
-from napari_cest.pipeline.recipe import Recipe
+from napari_cest.pipeline.preparation import Prepared
+from napari_cest.pipeline.recipe import Display, Recipe
 from napari_cest.pipeline.work import Work
 
 
@@ -43,7 +43,7 @@ class Comparer(QObject):
         self.is_paused = True
         self._method_options = dict(method_options)
         self._settings: tuple[Recipe, np.ndarray | None] = Recipe(), None
-        self._inputs: tuple[Loaded, Fields] | None = None
+        self._inputs: Prepared | None = None
         self._known: Comparison | None = None
         self._work = Work()
         self._worked_on: Loaded | None = None
@@ -61,6 +61,7 @@ class Comparer(QObject):
         names = [name for name in DENOISERS if name in self.ticked]
         return replace(
             known,
+            recipe=known.recipe.replace(**dict(self._session.recipe.display)),
             trials={name: known.trials[name] for name in names if name in known.trials},
             refusals={name: known.refusals[name] for name in names if name in known.refusals},
         )
@@ -105,7 +106,7 @@ class Comparer(QObject):
 
     def _follow_recipe(self) -> None:
         recipe, mask = self._session.recipe, self._session.painted_mask
-        shared = recipe.replace(denoise="none", denoise_options={}, rois=None)
+        shared = recipe.replace(denoise="none", denoise_options={}, rois=None, **dict(Display()))
         if shared != self._settings[0] or mask is not self._settings[1]:
             self._settings, self._inputs = (shared, mask), None
             self._discard()
@@ -115,9 +116,8 @@ class Comparer(QObject):
         self._proceed()
 
     def _follow_results(self) -> None:
-        loaded, fields = self._session.loaded, self._session.fields
-        if self._inputs is None and loaded and fields:
-            self._inputs = loaded, fields
+        if self._inputs is None and (prepared := self._session.prepared):
+            self._inputs, loaded = prepared, prepared.loaded
             if self._worked_on is None:
                 self.ticked = {*default_methods(loaded.z), self._session.recipe.denoise}
             if self._worked_on is None or self._worked_on.z is not loaded.z:
@@ -144,21 +144,21 @@ class Comparer(QObject):
         """Start the next method. One job for each lets ticks change without losing work."""
         is_free = not (self.is_paused or self.error or self.running)
         if is_free and self._inputs and self.pending:
-            self._start(*self._inputs)
+            self._start(self._inputs)
         self.changed.emit()
 
-    def _start(self, loaded: Loaded, fields: Fields) -> None:
+    def _start(self, prepared: Prepared) -> None:
         name = self.running = quickest_first(self.pending)[0]
         methods, label = {name: self.pending[name]}, method_label(name, {})
         work, recipe, options = self._work, self._settings[0], self.options
-        is_first, run_bytes = self._known is None, loaded.z.values.nbytes * len(self.ticked)
+        is_first, run_bytes = self._known is None, prepared.z.values.nbytes * len(self.ticked)
 
         def run(job: Job) -> Comparison:
             if is_first:  # of these settings: the results of older ones may go
                 work.finish_run(run_bytes)
                 work.start_run()
             work.progress = lambda stage, fraction: job.progress(f"{label}: {stage}", fraction)
-            return run_trials(work, recipe, loaded, fields, methods, options)
+            return run_trials(work, recipe, prepared, methods, options)
 
         self.runner.start(run, self._arrive, self._fail)
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QVBoxLayout
 
-from napari_cest.data.errors import CestError
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui import views
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import Choice, Form, row, tooltip
+from napari_cest.gui.forms import Choice, row, tooltip
+from napari_cest.gui.steps.entry_form import EntryForm
 from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
 from napari_cest.gui.workspace import Workspace
 from napari_cest.report.plots import draw_eigenvalues
@@ -28,7 +28,7 @@ class DenoiseStep(Step):
             tip = tooltip(entry.citation + "\nIt can take long." * (not entry.quick))
             self.method.setItemData(place, tip, Qt.ItemDataRole.ToolTipRole)
         self.method.currentIndexChanged.connect(self._choose)
-        self.options: Form | None = None
+        self.options: EntryForm | None = None
         self._options_of: str | None = None
         self._options_holder = QVBoxLayout()
         self.eigenvalues = Canvas(workspace.viewer, height=140)
@@ -84,22 +84,11 @@ class DenoiseStep(Step):
             if self.options is not None:
                 self.options.hide()
                 self.options.deleteLater()
-            self.options, self._options_of = Form(denoiser.options), denoiser.name
-            self.options.edited.connect(self._edit_option)
+            self.options = EntryForm(denoiser.options, self, self._store_options)
+            self._options_of = denoiser.name
             self._options_holder.addWidget(self.options)
-        try:
-            self.options.show_values(denoiser.options.parse(recipe.denoise_options))
-        except CestError:  # a recipe's faulty options: the run refuses them, in this step
-            self.options.show_values(denoiser.options())
-        say(self._citation, denoiser.citation)
+        self.options.show_stored(recipe.denoise_options)
+        say(self._citation, "\n".join([denoiser.citation, *DENOISERS.broken.values()]).strip())
 
-    def _edit_option(self, name: str, value: Any) -> None:
-        def apply() -> None:
-            recipe = self.session.recipe
-            options = DENOISERS[recipe.denoise].options
-            known = {k: v for k, v in recipe.denoise_options.items() if k in options.model_fields}
-            valid = options.parse({**known, name: value})
-            self.session.change(denoise_options=valid.model_dump(exclude_defaults=True))
-
-        self.attempt(apply)
-        self._show_method()
+    def _store_options(self, options: dict[str, Any]) -> None:
+        self.session.change(denoise_options=options)

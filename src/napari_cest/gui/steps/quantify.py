@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from napari_cest.gui.forms import Choice, row
+from napari_cest.gui.steps.further_methods import FurtherMethods
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.workspace import Workspace
 from napari_cest.quantify.pools import PRESETS, PoolModel, pool_model
@@ -21,10 +22,12 @@ class QuantifyStep(Step):
         self._contrasts = self.form(
             "asym_ppm", "fluid_suppression", "clinical_scale", "uncertainty", "repeats"
         )
+        self.further = FurtherMethods(self)
         edit = self.action("Edit pools…", self._edit_pools, "Each pool's start values and bounds.")
         self.add(
             row(self.model, edit),
             self._contrasts,
+            self.further,
             row(
                 self.view_button(
                     "Residual", "fit_rmse", "Show the fit's RMS error, in units of Z."

@@ -22,10 +22,9 @@ from napari_cest.gui.steps.earlier import Earlier
 from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.nifti_export import write_nifti
+from napari_cest.pipeline.quantification import ERRORS
 from napari_cest.pipeline.regions import measure
-from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
 from napari_cest.report.plots import draw_roi_values
-from napari_cest.report.style import map_title
 from napari_cest.report.wording import number, p_text
 from napari_cest.roi.comparison import RoiTest
 from napari_cest.roi.statistics import TUMOUR, RoiStats, roi_name
@@ -129,12 +128,10 @@ class RegionsStep(Step):
             return
         name, image = measured
         regions = measure(analysis.z, {name: image}, labels, *drawing.notes)
-        errors = {
-            n: analysis.maps[n] for end in ERROR_SUFFIXES if (n := name + end) in analysis.maps
-        }
+        errors = analysis.quantified.errors_of(name)
         self._fill_table(regions.stats, measure(analysis.z, errors, labels).stats)
         test, is_drawn = regions.tests.get(name), bool(labels.any())
-        title = map_title(image)  # the plot has it too
+        title = image.title  # the plot has it too
         say(self.test, _describe(test, title) if test else None if is_drawn else title)
         after_pause = by_stroke and self.plot.isVisible()
         self.plot.setVisible(is_drawn)
@@ -164,7 +161,7 @@ class RegionsStep(Step):
         ]
 
     def _fill_table(self, stats: list[RoiStats], errors: list[RoiStats]) -> None:
-        shown_rows = len(_ROWS) - len(ERROR_SUFFIXES) * (not errors)
+        shown_rows = len(_ROWS) - len(ERRORS) * (not errors)
         for line in range(len(_ROWS)):
             self.table.setRowHidden(line, line >= shown_rows)
         self.table.setVisible(bool(stats))

@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 from superqt import QElidingLabel
 
-from napari_cest.data.errors import CestError
+from napari_cest.data.errors import OVERRIDE_HINT, CestError
 from napari_cest.data.options import Options
 from napari_cest.data.series import Note
 from napari_cest.gui.forms import Form, button, choose_target, tooltip
@@ -25,7 +25,7 @@ _WARNING_STYLE = "background: rgba(230, 159, 0, 45); border-left: 3px solid #E69
 SMALL_STYLE = "font-size: 11px"  # points would be a quarter smaller on macOS
 _REFUSED_OPTION = re.compile(r"^Settings: (\w+): ")
 _NAMED_OPTION = re.compile(r"\((\w+)(?:: [^()]*)?\)")
-_OVERRIDE = re.compile(r" If all is as it should be, say so \(override: \w+\)\.")  # it has a button
+_OVERRIDE = re.compile(re.escape(OVERRIDE_HINT).replace(r"\{check\}", r"\w+"))  # it has a button
 
 
 def text_label(style: str = "") -> QLabel:
@@ -188,7 +188,7 @@ class Step(QWidget):
 
     @property
     def has_failed(self) -> bool:
-        return bool(self.session.error) and self.index == len(self.session.results)
+        return bool(self.session.error) and self.index == self.session.failed_step
 
     @property
     def waiting_text(self) -> str:

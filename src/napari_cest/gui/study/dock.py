@@ -40,8 +40,6 @@ from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.io.folder_export import WouldOverwrite
 from napari_cest.pipeline.recipe_file import read_recipe
-from napari_cest.pipeline.uncertainty import ERROR_SUFFIXES
-from napari_cest.report.style import map_title
 from napari_cest.study.discovery import with_folder
 from napari_cest.study.project import SUFFIX, is_project, read_project
 from napari_cest.study.study import Study, shared_part
@@ -253,11 +251,7 @@ class StudyDock(QWidget):
     def _edit_statistics(self) -> None:
         result, analysis = self.state.result, self._workspace.session.analysis
         maps = analysis.maps.items() if analysis else ()
-        titles = {
-            name: map_title(image)
-            for name, image in maps
-            if image.values.dtype.kind == "f" and not name.endswith(ERROR_SUFFIXES)
-        }
+        titles = {name: image.title for name, image in maps if image.role not in ("flag", "error")}
         titles |= result.titles if result else {}
         dialog = StatisticsDialog(self, self.state.study.options, titles)
         self._open(dialog, lambda new: self.state.update(replace(self.state.study, options=new)))

@@ -110,8 +110,9 @@ def panel_figures(result: StudyResult, name: str) -> Iterator[Figure]:
         finite = values[np.isfinite(values)]
         pooled.append(finite[:: 1 + finite.size * len(scans) // _VALUES_FOR_SCALE].copy())
         extent_mm = np.maximum(extent_mm, values.shape * found["voxel_mm"])
-    everyone = Map(np.concatenate(pooled), result.titles[name], "", "")
-    style = map_style(name, everyone, clinical=result.study.recipe.clinical_scale)
+    kind = next(record.kinds[name] for _, record in result.analysed if name in record.kinds)
+    everyone = Map(np.concatenate(pooled), result.titles[name], "", "", **vars(kind))
+    style = map_style(everyone, result.study.recipe.display)
     for start in range(0, len(scans), _PANELS_PER_FIGURE):
         yield _panels(scans[start : start + _PANELS_PER_FIGURE], name, style, extent_mm)
 

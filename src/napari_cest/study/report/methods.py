@@ -1,5 +1,6 @@
 """The methods paragraph of a study, written from its recipe and from what was done."""
 
+from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import version
 
@@ -59,7 +60,7 @@ def _processing(result: StudyResult) -> Iterator[str]:
 
     if count := sum(recipe.motion for recipe in recipes):
         yield f"Frames were aligned rigidly{share(count)}."
-    if count := sum("already normalised" not in r.quality["Data"] for _, r in result.analysed):
+    if count := sum(record.was_divided for _, record in result.analysed):
         yield f"Signals were divided by the unsaturated reference{share(count)}."
     denoisers = [(r.denoise, repr(r.denoise_options)) for r in recipes]
     for recipe in dict(zip(denoisers, recipes, strict=True)).values():
@@ -74,17 +75,12 @@ def _processing(result: StudyResult) -> Iterator[str]:
         yield f"B0 was {how}{share(sources.count(source))}."
     if count := sum(bool(recipe.b1_scans) for recipe in recipes):
         yield f"B1 was corrected from scans at several powers{share(count)}."
-    models = [record.protocol["model"] for _, record in result.analysed]
-    for model in (model for model in dict.fromkeys(models) if model != "none"):
-        yield (
-            f"Each voxel was fitted with a sum of Lorentzians (the {model} model) by bounded "
-            f"least squares{share(models.count(model))}."
-        )
+    sentences = Counter(text for _, record in result.analysed for text in record.sentences)
+    for text, count in sentences.items():
+        yield f"{text.removesuffix('.')}{share(count)}."
     for name in result.main_maps:
         formulas = (r.formulas[name] for _, r in result.analysed if name in r.formulas)
         yield f"{result.titles[name]} is {' or '.join(dict.fromkeys(formulas))}."
-    if any(name.endswith(("arex", "mtrrex")) for name in result.main_maps):
-        yield "MTRRex and AREX follow Zaiss et al. 2014, NMR in Biomedicine, doi:10.1002/nbm.3054."
 
 
 def _statistics(result: StudyResult) -> Iterator[str]:

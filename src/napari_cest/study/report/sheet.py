@@ -1,5 +1,6 @@
 """A scan at a glance. Its maps share one axes, as making axes is what takes matplotlib long."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,7 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from napari_cest.data.series import Map
 from napari_cest.pipeline.analysis import Analysis
-from napari_cest.pipeline.quantification import main_maps
 from napari_cest.pipeline.regions import Regions
 from napari_cest.report import plots
 from napari_cest.report.figures import most_telling_slice, region_edges, render
@@ -82,15 +81,16 @@ def quality_sheet(analysis: Analysis, regions: Regions, found: dict[str, np.ndar
     """A PNG of the main maps, B0, the residual, the regions' spectra and the acquired frames."""
     figure = Figure((_WIDTH, _HEIGHT))
     names = [
-        *main_maps(analysis.maps),
-        *(n for n in ("t1", "b0", "fit_rmse") if n in analysis.maps),
+        name
+        for name, image in analysis.maps.items()
+        if image.main or image.role in ("field", "quality")
     ]
     axes, step = tile_axes(figure), _WIDTH / max(len(names), 4)
     extent_mm = found["voxel_mm"] * found["labels"].shape
     for column, name in enumerate(names):
         image, left, width = analysis.maps[name], column * step + 0.05, step - 0.1
-        shown = Map(found[f"map_{name}"], image.label.partition(" at ")[0], image.unit, "")
-        style = map_style(name, shown, clinical=analysis.recipe.clinical_scale)
+        shown = replace(image, values=found[f"map_{name}"], label=image.label.partition(" at ")[0])
+        style = map_style(shown, analysis.recipe.display)
         box, below = (left, 0.25, width, _TILE_HEIGHT), 0.3 + _TILE_HEIGHT
         draw_tile(
             axes, found, name, box, colours=style.colours, limits=style.limits, extent_mm=extent_mm

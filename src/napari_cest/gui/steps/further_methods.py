@@ -1,0 +1,64 @@
+"""A tick box for each quantification method beyond the standard ones, with its options below."""
+
+from functools import partial
+from typing import Any
+
+from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
+
+from napari_cest.data.options import words
+from napari_cest.gui.forms import tooltip
+from napari_cest.gui.steps.entry_form import EntryForm
+from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
+from napari_cest.quantify.registry import METHODS, STANDARD
+
+
+class FurtherMethods(QWidget):
+    """A method that this scan cannot support is greyed out, and a line says what it needs."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__()
+        self._step, self._session = step, step.session
+        self.boxes: dict[str, QCheckBox] = {}
+        self.forms: dict[str, EntryForm] = {}
+        self.needs = text_label(SMALL_STYLE)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        for name in (name for name in METHODS if name not in STANDARD):
+            method = METHODS[name]
+            box = self.boxes[name] = QCheckBox(method.label.replace("&", "&&"))
+            box.setToolTip(tooltip(f"Add the maps of {method.label}.\n{method.citation}".strip()))
+            box.clicked.connect(partial(self._tick, name))
+            self.forms[name] = EntryForm(method.options, step, partial(self._store, name))
+            layout.addWidget(box)
+            layout.addWidget(self.forms[name])
+        layout.addWidget(self.needs)
+        self._session.recipe_changed.connect(self._refresh)
+        self._session.results_changed.connect(self._refresh)
+        self._refresh()
+
+    def _tick(self, name: str, ticked: bool) -> None:
+        others = [other for other in words(self._session.recipe.quantify) if other != name]
+        self._step.workspace.display.show_method(name if ticked else None)
+        self._step.change(quantify=[*others, name] if ticked else others)
+
+    def _store(self, name: str, options: dict[str, Any]) -> None:
+        self._session.change(
+            quantify_options={**self._session.recipe.quantify_options, name: options}
+        )
+
+    def _refresh(self) -> None:
+        recipe, analysis = self._session.recipe, self._session.analysis
+        lines = list(METHODS.broken.values())
+        for name, box in self.boxes.items():
+            is_on = name in words(recipe.quantify)
+            lack = (
+                METHODS[name].why_unsupported(analysis.quantified.available) if analysis else None
+            )
+            box.setChecked(is_on)
+            box.setEnabled(is_on or not lack)
+            lines += [lack] if lack else []
+            self.forms[name].setVisible(is_on)
+            self.forms[name].show_stored(recipe.quantify_options.get(name, {}))
+        say(self.needs, "\n".join(lines))
+        self.setVisible(bool(self.boxes or lines))
