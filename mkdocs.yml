@@ -43,6 +43,7 @@ nav:
       - Every function: reference-python.md
   - Contributing:
       - Architecture: architecture.md
+      - Plug-ins: plugins.md
       - Development: development.md
 
 theme:

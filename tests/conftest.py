@@ -1,3 +1,4 @@
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,15 @@ def simulated_volume(tmp_path_factory):
 
     options = SimulationOptions(size=40, slices=4)
     return write_simulation(options, tmp_path_factory.mktemp("volume")).parent
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    """The method of tests/plugin, registered as a script would."""
+    import napari_cest as nc
+
+    monkeypatch.syspath_prepend(Path(__file__).parent / "plugin")
+    monkeypatch.setattr(nc.METHODS, "_has_plugins", True)  # or the rest of it would load for good
+    monkeypatch.setattr(nc.DENOISERS, "_has_plugins", True)
+    monkeypatch.setitem(nc.METHODS, "toy", import_module("toy_cest").TOY)
+    return nc.METHODS["toy"]

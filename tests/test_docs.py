@@ -1,5 +1,7 @@
 """Every example of the README and the manual runs, and their links and metadata hold."""
 
+import doctest
+import inspect
 import re
 import shlex
 import shutil
@@ -89,8 +91,9 @@ def names(page, examples, tmp_path, monkeypatch):
         Path("cest.json").unlink()
         for name in ("cest.nii.gz", "next_scan.nii.gz"):
             nc.write_nifti(name, series.values[:34], series.geometry)
-    denoisers = dict(nc.DENOISERS)
-    yield {
+    for registry in (nc.DENOISERS, nc.METHODS):  # examples add to them
+        monkeypatch.setattr(registry, "_entries", dict(registry))
+    return {
         "__name__": "__main__",
         "nc": nc,
         "series": series,
@@ -99,8 +102,6 @@ def names(page, examples, tmp_path, monkeypatch):
         "tumour": labels == 1,
         "contralateral": labels == 2,
     }
-    nc.DENOISERS.clear()
-    nc.DENOISERS.update(denoisers)
 
 
 @pytest.mark.parametrize(
@@ -112,6 +113,21 @@ def test_the_examples_run(page, names):
             run_shell(text)
         else:
             exec(compile(text, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("page", [ROOT / "docs/reference-python.md"])
+@pytest.mark.parametrize("name", nc.__all__)
+def test_a_public_name_is_documented_and_its_example_runs(name, page, names):
+    public = getattr(nc, name)
+    text = inspect.getdoc(public)
+    assert text
+    if inspect.isfunction(public):
+        signature = inspect.signature(public)
+        assert "Parameters\n---" in text and "Examples\n---" in text
+        assert "Returns\n---" in text or signature.return_annotation is None
+        assert not re.search(r"\._[A-Z]", str(signature)), "a private type"
+    examples = doctest.DocTestParser().get_doctest(text, {"nc": nc, "np": np}, name, None, 0)
+    assert not doctest.DocTestRunner().run(examples).failed
 
 
 def test_the_example_files_open(tmp_path):

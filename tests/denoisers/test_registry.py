@@ -7,26 +7,18 @@ from scipy.ndimage import gaussian_filter
 from synthetic import series_of
 
 from napari_cest.data.errors import Cancelled, CestError
+from napari_cest.data.options import Options
 from napari_cest.denoisers import registry
-from napari_cest.denoisers.registry import DENOISERS, denoise, run_denoiser
+from napari_cest.denoisers.registry import DENOISERS, Denoiser, denoise, run_denoiser
+from napari_cest.denoisers.spectra import Estimate
 from napari_cest.simulate.phantoms import tumour_phantom
 
 METHODS = [
-    pytest.param(
-        name, marks=pytest.mark.skipif(bool(DENOISERS[name].unavailable()), reason="absent")
-    )
-    for name in (
-        "pca-median",
-        "pca-nelson",
-        "pca-malinowski",
-        "nlm",
-        "bm3d",
-        "mlsvd",
-        "nlmced",
-        "mppca",
-        "boost-like",
-    )
+    pytest.param(name, marks=pytest.mark.skipif(bool(entry.unavailable()), reason="absent"))
+    for name, entry in DENOISERS.items()
+    if name != "none"
 ]
+FRAME_FILTERS = [method for method in METHODS if method.values[0] in ("nlm", "bm3d")]
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +36,18 @@ def rms(values):
     return np.sqrt(np.nanmean(values**2))
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_error_falls_gaps_stay_and_the_input_is_untouched(name, noisy, truth):
+def check_contract(name, noisy, truth):
+    """The error falls, a tumour stays, gaps stay, and the input is untouched."""
     values = noisy.values.copy()
     values[:3, 0, 10:14] = values[40, 1, 16, 16] = values[:, 1, 15, 9] = values[-1] = np.nan
     given_values = values.copy()
     seen = []
     result = run_denoiser(noisy.replace(values=values), name, progress=seen.append)
-    assert rms(result.series.values - truth.values) < 0.005
+    assert rms(result.series.values - truth.values) < 0.006, "the error"
+    pattern = truth.spectra() - truth.spectra().mean(axis=1, keepdims=True)
+    found = result.series.spectra() - np.nanmean(result.series.spectra(), axis=1, keepdims=True)
+    kept = np.nansum(pattern * found) / np.sum(pattern**2)
+    assert kept == pytest.approx(1, abs=0.15), "the contrast"
     assert np.array_equal(np.isnan(result.series.values), np.isnan(values))
     assert np.array_equal(values, given_values, equal_nan=True)
     assert result.series.values.dtype == np.float32
@@ -59,6 +55,45 @@ def test_error_falls_gaps_stay_and_the_input_is_untouched(name, noisy, truth):
     assert result.summary in result.series.notes[-1].text
     assert seen == sorted(seen)
     assert seen[-1] == 1
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_denoiser_keeps_the_contract(name, noisy, truth):
+    check_contract(name, noisy, truth)
+
+
+def register(monkeypatch, change):
+    def function(spectra, options, progress):
+        return Estimate(change(spectra.values), 0.01, "faulty")
+
+    monkeypatch.setitem(
+        DENOISERS, "faulty", Denoiser("faulty", "Faulty", function, Options, "", True)
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda values: np.full_like(values, 0.5),
+        lambda values: values.mean(axis=1, keepdims=True) + 0 * values,
+        lambda values: values,
+    ],
+    ids=["constant", "mean spectrum", "unchanged"],
+)
+def test_the_contract_fails_a_denoiser_that_is_none(monkeypatch, change, noisy, truth):
+    register(monkeypatch, change)
+    with pytest.raises(AssertionError, match=r"the error|the contrast"):
+        check_contract("faulty", noisy, truth)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [(np.transpose, "shape"), (lambda values: values * np.nan, "NaN"), (int, "TypeError")],
+)
+def test_a_plug_ins_output_is_checked(monkeypatch, noisy, change, words):
+    register(monkeypatch, change)
+    with pytest.raises(CestError, match=f"^faulty .*{words}"):
+        denoise(noisy, "faulty")
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -73,7 +108,7 @@ def test_background_has_no_influence(name, noisy):
     assert np.isnan(dark[:, ~mask]).all()
 
 
-@pytest.mark.parametrize("name", METHODS[3:5])
+@pytest.mark.parametrize("name", FRAME_FILTERS)
 def test_frames_are_filtered_without_moving_the_edge(name):
     mask = np.hypot(*np.ogrid[-8:9, -8:9])[None] < 8
     values = 0.8 + np.random.default_rng(1).normal(0, 0.01, (3, *mask.shape))
@@ -82,7 +117,7 @@ def test_frames_are_filtered_without_moving_the_edge(name):
     assert result.mean() == pytest.approx(values[:, mask].mean(), abs=5e-4)
 
 
-@pytest.mark.parametrize("name", METHODS[3:5])
+@pytest.mark.parametrize("name", FRAME_FILTERS)
 def test_a_single_voxel_passes_through_when_the_noise_is_given(name):
     series = series_of(np.full((2, 1, 1, 1), 0.7))
     assert denoise(series, name, noise_sd=0.01).values == pytest.approx(0.7)

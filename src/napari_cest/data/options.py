@@ -10,14 +10,34 @@ from pydantic.fields import FieldInfo
 from napari_cest.data.errors import CestError
 
 FileKind = Literal["", "scan", "text"]
-"""Whether an option names an image of this one examination, or may name a reusable file."""
 Section = TypeVar("Section", bound="Options")
 
 
 def option(
     default: Any, title: str, help: str, *, unit: str = "", file: FileKind = "", **limits: Any
 ) -> Any:
-    """Declare a field of an ``Options`` class. ``limits`` are pydantic's ``ge``, ``le``, ..."""
+    """Declare a field of an ``Options`` class.
+
+    Parameters
+    ----------
+    title, help, unit
+        The label of its form row, its tooltip, and the unit that both show.
+    file
+        ``"scan"`` if it names an image of one examination, ``"text"`` if it may name another file.
+    limits
+        pydantic's ``ge``, ``gt``, ``le`` and ``lt``.
+
+    Returns
+    -------
+    pydantic.fields.FieldInfo
+
+    Examples
+    --------
+    >>> class Blur(nc.Options):
+    ...     sigma: float = nc.option(1.0, "Width", "The SD of the blur.", unit="voxels", gt=0)
+    >>> Blur.parse({"sigma": "2"}).sigma
+    2.0
+    """
     extra: dict[str, Any] = {"unit": unit, "file": file}
     return Field(default, title=title, description=help, json_schema_extra=extra, **limits)
 

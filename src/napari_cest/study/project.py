@@ -71,7 +71,24 @@ def real_path(path: str | Path) -> Path:
 
 
 def read_project(path: str | Path) -> tuple[Study, Kind]:
-    """Inputs are looked for from where the file is, and then from where it was saved."""
+    """Open a project. Inputs are looked for from where it is, and then from where it was saved.
+
+    Parameters
+    ----------
+    path
+        A ``.cest-project`` file.
+
+    Returns
+    -------
+    study, kind
+        The kind is ``"study"``, or ``"scan"`` for a study of one row that was saved as a scan.
+
+    Examples
+    --------
+    >>> study, kind = nc.read_project("rats.cest-project")
+    >>> kind
+    'study'
+    """
     path = real_path(path)
     content = read_versioned_toml(path, kind="project", version=FORMAT_VERSION)
     saved = _SavedProject.parse(content, source=f"“{path}”")
@@ -100,9 +117,21 @@ def read_project(path: str | Path) -> tuple[Study, Kind]:
 
 
 def save_project(study: Study, path: str | Path, *, kind: Kind = "study") -> Study:
-    """Write the project in one step, and return the study with its drawings in their new place.
+    """Write a project. Its drawings go first, named by content, so a kill leaves a whole version.
 
-    Drawings are named by their content and written first, so a kill leaves one whole version.
+    Parameters
+    ----------
+    path
+        It ends in ``.cest-project``.
+
+    Returns
+    -------
+    Study
+        With its drawings in their new place.
+
+    Examples
+    --------
+    >>> study = nc.save_project(nc.study_from_table("rats/study.csv"), "copy.cest-project")
     """
     if not is_project(path):
         raise CestError(f"Cannot save “{Path(path).name}” as a project. End its name in {SUFFIX}.")

@@ -69,6 +69,17 @@ def run_study(
     options
         Fields of ``Recipe`` and ``StudyOptions``. They override ``recipe``, and the table's
         columns override them.
+
+    Returns
+    -------
+    StudyResult
+        Its ``values`` have a row for each subject, region and map, and its ``tests`` one each.
+
+    Examples
+    --------
+    >>> study = nc.run_study("rats/study.csv", out="rat-results", workers=0, figures="none")
+    >>> study.main_maps
+    ['apt_arex', 'noe_arex', 'mtrasym']
     """
     figures, formats = check_formats(figures, formats)
     if workers is not None and (scheduler or not 0 <= workers <= _MOST_WORKERS):

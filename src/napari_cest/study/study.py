@@ -66,7 +66,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Study:
-    """Names that differ only in letter case or spacing are one name, and get one spelling."""
+    """A shared recipe, and a row for each scan.
+
+    Names that differ only in letter case or spacing are one name, and get one spelling.
+    """
 
     rows: tuple[Row, ...] = ()
     recipe: Recipe = field(default_factory=Recipe)

@@ -21,7 +21,23 @@ def write_tutorial_study(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Path:
-    """Write rats whose tumours have 25 % less NOE and the same amide, and return their table."""
+    """Write rats whose tumours have 25 % less NOE and the same amide.
+
+    Parameters
+    ----------
+    rats, size
+        How many, and the width of their images in voxels.
+
+    Returns
+    -------
+    Path
+        The study's table.
+
+    Examples
+    --------
+    >>> nc.write_tutorial_study("two-rats", rats=2, size=32).name
+    'study.csv'
+    """
     folder = Path(folder).expanduser().absolute()
     subjects = [f"simulated-rat-{number}" for number in range(1, rats + 1)]
     with replacing_results(folder, kind="tutorial") as staging:
