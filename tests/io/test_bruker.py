@@ -124,8 +124,8 @@ def test_complex_inversion_series(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"VisuCoreSize": [4, 4]}, "incomplete or damaged"),
-        ({"VisuCoreExtent": [0, 0]}, "incomplete or damaged"),
+        ({"VisuCoreSize": [4, 4]}, "cut short, damaged"),
+        ({"VisuCoreExtent": [0, 0]}, "cut short, damaged"),
         ({"VisuCoreSize": [40000, 40000]}, "limit"),
         ({"VisuCoreDimDesc": ["spectroscopic", "spatial"]}, "spectroscopy"),
         ({"slice_mm": (0, 1, 5)}, "evenly spaced"),

@@ -83,7 +83,7 @@ def test_phase_is_no_b0_map(tmp_path):
 
 
 def test_incomplete_scans_are_refused(tmp_path):
-    with pytest.raises(CestError, match="incomplete"):
+    with pytest.raises(CestError, match="cut short"):
         read_parrec(SAMPLES / "phantom_truncated.PAR")
     par = Path(shutil.copy(SAMPLES / "phantom_varscale.PAR", tmp_path))
     with pytest.raises(CestError, match=r"no \.REC file"):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from napari_cest.data.errors import CestError
-from napari_cest.io.table import read_table, write_csv
+from napari_cest.io.table import may_be_table, read_table, write_csv
 
 REQUIRED = "subject", "cest"
 WANTED = [
@@ -27,6 +27,15 @@ WANTED = [
 )
 def test_spreadsheet_spellings_give_one_table(tmp_path, text):
     (path := tmp_path / "t.csv").write_bytes(text.encode())
+    assert list(read_table(path, required=REQUIRED).values()) == WANTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_text_as_excel_saves_it(tmp_path, encoding):
+    text = "Subject\tCEST\tB0 map\nJörg\ta.nii\tb.nii\n2\tc.nii\t\n"
+    (path := tmp_path / "t.txt").write_text(text, encoding=encoding)
+    assert may_be_table(path, required=REQUIRED)
+    assert not may_be_table(path, required=["subject", "group"])
     assert list(read_table(path, required=REQUIRED).values()) == WANTED
 
 
@@ -57,7 +66,7 @@ def test_a_second_sheet_of_scans_is_not_dropped(tmp_path):
     [
         ("t.csv", b"name,scan\na,b", "subject and cest"),
         ("t.csv", b"", "subject and cest"),
-        ("t.csv", "subject,cest\nJörg,a".encode("cp1252"), "UTF-8"),
+        ("t.csv", b"subject,cest\n\0\0", "not plain text"),
         ("t.csv", b"subject,cest,offsets\na,b,-300,-4:1:4", "Row 2 .* more cells"),
         ("t.csv", b'subject,cest\n"a,b\nc,d\n', "Row 2 .* quote"),
         ("t.csv", b"subject,cest,T1,t1\na,b,c,d", "t1 twice"),

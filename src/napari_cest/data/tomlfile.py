@@ -5,23 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from napari_cest.data.errors import CestError
-
-_MAX_BYTES = 2**22
+from napari_cest.data.text import read_text
 
 
 def read_versioned_toml(path: Path, *, kind: str, version: int) -> dict[str, Any]:
     """The settings of a file of up to ``version``. One typed by hand need not state its own."""
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise CestError(f"“{path}” is larger than the limit of 4 MB. Choose the right {kind}.")
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except CestError:
-        raise
-    except OSError as error:
-        raise CestError(f"“{path}”: {error.strerror}. Check the path of the {kind}.") from None
-    except ValueError as error:
+        settings = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
         raise CestError(
-            f"“{path}” is not a {kind} in UTF-8 TOML: {error}. Correct it, and write paths with /."
+            f"“{path}” is not a {kind} in TOML: {error}. Correct it, and write paths with /."
         ) from None
     if not settings:
         raise CestError(f"“{path}” holds no settings. Choose another {kind}, or save it again.")

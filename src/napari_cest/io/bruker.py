@@ -1,8 +1,7 @@
 """Reading Bruker ParaVision reconstructions (2dseq)."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +13,7 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Quantity, RelaxationSeries, Scan
 from napari_cest.data.series import Note
 from napari_cest.io.bruker_maps import Part, parts_of
+from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import check_header_file, check_size
 from napari_cest.io.maps import Content, choose_map, unit_named
 from napari_cest.io.offsets.bruker import Parameters, bruker_offsets, bruker_protocol
@@ -51,7 +51,7 @@ def bruker_contents(folder: Path) -> list[Content]:
 
 def _read(folder: Path, chosen: Part | None = None) -> Scan:
     scan_folder = folder.parent.parent
-    with _refusing_damage(folder):
+    with refusing_damage(folder, "Bruker"):
         geometry = _geometry(_header(folder), folder)
         dataset = Dataset(folder / "2dseq", combine_complex=False)
         frames, notes = _frames(dataset, geometry.shape)
@@ -95,7 +95,7 @@ def _offered(folder: Path, *, search: bool) -> list[Part]:
 
 
 def _parts(folder: Path) -> list[Part]:
-    with _refusing_damage(folder):
+    with refusing_damage(folder, "Bruker"):
         header = _header(folder)
         parts = parts_of(header, _frame_groups(header), Parameters(folder / "visu_pars"))
     is_t1_series = len(parts) == 1 and _relaxation(folder, len(parts[0].frames)) is not None
@@ -117,7 +117,7 @@ def describe_bruker(
 ) -> tuple[str, tuple[int, int, int], int]:
     """A scan's name, its (slice, y, x) and its number of frames, from the headers alone."""
     folder = _reconstruction(folder, selector)
-    with _refusing_damage(folder):
+    with refusing_damage(folder, "Bruker"):
         header = _header(folder)
         shape, groups = _shape(header), _frame_groups(header)
     visu, acqp = Parameters(folder / "visu_pars"), Parameters(folder.parent.parent / "acqp")
@@ -143,20 +143,6 @@ def _reconstruction(path: Path, selector: str | None) -> Path:
 
 def _numbers(pdata: Path) -> list[str]:
     return sorted((item.name for item in pdata.glob("*") if item.name.isdecimal()), key=int)
-
-
-@contextmanager
-def _refusing_damage(folder: Path) -> Iterator[None]:
-    try:
-        with np.errstate(all="raise", under="ignore"):
-            yield
-    except (CestError, MemoryError):
-        raise
-    except Exception as error:  # brukerapi's errors have no common base
-        raise CestError(
-            f"“{folder}” is incomplete or damaged (“{error}”). "
-            "Copy the scan from the scanner again."
-        ) from error
 
 
 def _header(folder: Path) -> Dataset:

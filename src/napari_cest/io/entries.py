@@ -1,11 +1,8 @@
 """Describing one scan of a study from its header."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from nibabel.parrec import PARRECHeader
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, RelaxationSeries
@@ -14,12 +11,11 @@ from napari_cest.io.dicom.choice import content_of
 from napari_cest.io.dicom.relaxation import relaxation_of
 from napari_cest.io.dicom.series import Series, selector_of
 from napari_cest.io.dicom.stack import Stack, stack_series
-from napari_cest.io.limits import check_header_file
 from napari_cest.io.maps import Content
 from napari_cest.io.nifti import describe_nifti
 from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.offsets.bruker import bruker_offsets
-from napari_cest.io.parrec import default_content, parrec_contents
+from napari_cest.io.parrec import default_content, describe_parrec
 from napari_cest.io.roles import (
     MIN_SPECTRUM_FRAMES,
     Proposal,
@@ -151,14 +147,7 @@ def _bruker(folder: Path) -> ScanEntry:
 
 
 def _parrec(path: Path) -> ScanEntry:
-    check_header_file(path)
-    try:
-        with path.open(encoding="latin-1") as text, warnings.catch_warnings(action="ignore"):
-            header = PARRECHeader.from_fileobj(text, strict_sort=True)
-        columns, rows, slices = map(int, header.get_data_shape()[:3])
-        contents = list(parrec_contents(header))
-    except Exception as error:  # nibabel fails in many ways on a damaged header
-        raise CestError(f"“{path}” is incomplete or damaged. Export the scan again.") from error
+    shape, contents = describe_parrec(path)
     maps = [content for content in contents if map_role(content)]
     has_spectrum = any(content.frame_count >= MIN_SPECTRUM_FRAMES for content in contents)
     content = maps[0] if maps and not has_spectrum else default_content(contents, path)
@@ -167,7 +156,7 @@ def _parrec(path: Path) -> ScanEntry:
         proposal = _series_role(name, path, count)
     else:
         proposal = scanner_volume_role(content, name, acquired=content.kind == "magnitude")
-    return ScanEntry(str(path), name or path.name, (slices, rows, columns), count, *proposal)
+    return ScanEntry(str(path), name or path.name, shape, count, *proposal)
 
 
 def _read_if_small(path: Path) -> ScanEntry:

@@ -11,8 +11,9 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import OffsetList, RelaxationSeries, Scan
 from napari_cest.data.series import Note
+from napari_cest.data.text import read_text
 from napari_cest.io.limits import check_size
-from napari_cest.io.offsets.checks import header_protocol, offset_array, read_text
+from napari_cest.io.offsets.checks import header_protocol, offset_array
 from napari_cest.io.offsets.table import NUMBER
 from napari_cest.io.offsets.text import unit_in_name
 
@@ -47,10 +48,8 @@ class _Image:
     frame_count: int
 
 
-def read_fdf(path: Path, selector: str | None = None) -> Scan:
+def read_fdf(path: Path) -> Scan:
     """Read a ``.img`` folder. One file stands for the folder that it lies in."""
-    if selector:
-        raise CestError(f"“{path}” holds one series. Leave out “#{selector}”.")
     folder = path if path.is_dir() else path.parent
     files = sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() == ".fdf")
     if not files:

@@ -13,9 +13,10 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import OffsetList, Quantity, Scan
 from napari_cest.data.series import Note
-from napari_cest.io.limits import check_size
+from napari_cest.io.damage import refusing_damage
+from napari_cest.io.limits import MAX_FRAMES, check_size
 from napari_cest.io.maps import quantity_named
-from napari_cest.io.offsets.checks import MAX_OFFSETS, header_protocol, offset_array
+from napari_cest.io.offsets.checks import header_protocol, offset_array
 from napari_cest.io.offsets.text import OFFSET_NAME, unit_in_name
 
 _S0_NAME = re.compile(r"(?<![a-z])[sm]0(?![0-9])|[SM]0(?![0-9])")
@@ -86,19 +87,17 @@ def _read_variables(path: Path, wanted: list[str]) -> Variables:
     from pymatreader import read_mat, whosmat
 
     roots = {name.partition(".")[0] for name in wanted}
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about objects, which are not needed
-            shapes = {name: shape for name, shape, kind in whosmat(path) if kind != "sparse"}
-            counts = {name: math.prod(shape) for name, shape in shapes.items()} | _nested(path)
-            names = [n for n in shapes if not roots or n in roots or counts[n] <= MAX_OFFSETS]
-            check_size([max(1, sum(counts[name] for name in names))], path)
-            content = read_mat(path, variable_names=names)
-    except (CestError, MemoryError):
-        raise
-    except Exception as error:  # SciPy and h5py fail in many ways on a damaged file
-        raise CestError(
-            f"“{path}” is cut short, damaged or not a MATLAB file (“{error}”). Save it again."
-        ) from error
+    # The warnings are about MATLAB objects, which are not needed.
+    with (
+        refusing_damage(path, "a MATLAB file"),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        shapes = {name: shape for name, shape, kind in whosmat(path) if kind != "sparse"}
+        counts = {name: math.prod(shape) for name, shape in shapes.items()} | _nested(path)
+        names = [n for n in shapes if not roots or n in roots or counts[n] <= MAX_FRAMES]
+        check_size([max(1, sum(counts[name] for name in names))], path)
+        content = read_mat(path, variable_names=names)
     variables = dict(_flatten(content, ""))
     for name, shape in shapes.items():  # pymatreader drops axes of length 1
         if name in variables and len(shape) > 2 and variables[name].size == math.prod(shape):

@@ -19,8 +19,8 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note
+from napari_cest.data.text import cannot_read, read_text
 from napari_cest.io.limits import check_size
-from napari_cest.io.offsets.checks import read_text
 
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}  # metres and microns
 _PIECE_BYTES = 2**20
@@ -72,7 +72,7 @@ def _refusing_damage(path: Path) -> Iterator[None]:
     except CestError:
         raise
     except (FileNotFoundError, PermissionError) as error:
-        raise CestError(f"Cannot open “{path}”. Check the path and its permissions.") from error
+        raise cannot_read(path, error) from error
     except _DAMAGE as error:
         raise CestError(
             f"“{path}” is cut short, damaged or not NIfTI. Copy or export it again."

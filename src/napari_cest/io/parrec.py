@@ -1,5 +1,6 @@
 """Reading Philips PAR/REC."""
 
+import io
 import math
 import warnings
 from pathlib import Path
@@ -11,7 +12,9 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Quantity, RelaxationSeries, Scan
 from napari_cest.data.series import Note
-from napari_cest.io.limits import check_header_file, check_size
+from napari_cest.data.text import read_text
+from napari_cest.io.damage import refusing_damage
+from napari_cest.io.limits import MAX_HEADER_MB, check_size
 from napari_cest.io.maps import Content, choose_map
 from napari_cest.io.sides import position_notes
 
@@ -22,38 +25,19 @@ _ACQUIRING_SEQUENCES = (0, 1, 2, _PHASE_CONTRAST)
 _PHASE_INTERCEPT_MRAD = -3142
 
 
-def read_parrec(
-    path: Path, selector: str | None = None, *, quantity: Quantity | None = None
-) -> Scan:
+def read_parrec(path: Path, *, quantity: Quantity | None = None) -> Scan:
     """The magnitude frames in floating-point units, which compare between scans, or a map."""
-    if selector:
-        raise CestError(f"“{path}” holds one series. Leave out “#{selector}”.")
     par, rec = (_partner(path, suffix) for suffix in (".par", ".rec"))
-    check_header_file(par)
-    try:
-        with (
-            par.open(encoding="latin-1") as text,  # nibabel would use the system's encoding
-            warnings.catch_warnings(action="ignore"),
-            np.errstate(all="raise", under="ignore"),
-        ):
-            files = parrec.PARRECImage.make_file_map({"header": text, "image": str(rec)})
-            image = parrec.PARRECImage.from_file_map(
-                files, scaling="fp", strict_sort=True, mmap=False
-            )
-            check_size(image.shape, par, frames=math.prod(image.shape[3:]))
-            volumes = np.asarray(image.dataobj).reshape(*image.shape[:3], -1).T
-    except (CestError, MemoryError):
-        raise
-    except Exception as error:  # nibabel fails in many ways on a damaged header
-        raise CestError(
-            f"“{par}” and its REC file are incomplete or damaged "
-            f"(“{str(error).partition(chr(10))[0]}”). Export the scan again."
-        ) from error
+    with refusing_damage(par, "PAR/REC"), warnings.catch_warnings(action="ignore"):
+        files = parrec.PARRECImage.make_file_map({"header": _header_text(par), "image": str(rec)})
+        image = parrec.PARRECImage.from_file_map(files, scaling="fp", strict_sort=True, mmap=False)
+        check_size(image.shape, par, frames=math.prod(image.shape[3:]))
+        volumes = np.asarray(image.dataobj).reshape(*image.shape[:3], -1).T
     affine = image.affine[:, [2, 1, 0, 3]]
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
         raise CestError(f"The voxel sizes or angles in “{par}” are invalid. Export the scan again.")
     general, table = image.header.general_info, _table(image.header)
-    held = parrec_contents(image.header)
+    held = _contents(image.header)
     contents = list(held)
     if quantity:
         content = contents[choose_map(contents, quantity, str(par))]
@@ -82,7 +66,20 @@ def read_parrec(
     )
 
 
-def parrec_contents(header: parrec.PARRECHeader) -> dict[Content, np.ndarray]:
+def describe_parrec(par: Path) -> tuple[tuple[int, ...], list[Content]]:
+    """The (slice, y, x) and the kinds of image, from the header alone."""
+    with refusing_damage(par, "PAR/REC"), warnings.catch_warnings(action="ignore"):
+        header = parrec.PARRECHeader.from_fileobj(_header_text(par), strict_sort=True)
+        columns, rows, slices = map(int, header.get_data_shape()[:3])
+        return (slices, rows, columns), list(_contents(header))
+
+
+def _header_text(par: Path) -> io.StringIO:
+    """Given a path, nibabel would use the system's encoding."""
+    return io.StringIO(read_text(par, max_mb=MAX_HEADER_MB))
+
+
+def _contents(header: parrec.PARRECHeader) -> dict[Content, np.ndarray]:
     """Each kind of image in the file, with the indices of its volumes."""
     general, rows = header.general_info, _table(header)[:, 0]
     kinds = np.array([_kind(row, general) for row in rows])

@@ -7,6 +7,7 @@ from pathlib import Path
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import Quantity, Scan
+from napari_cest.data.text import cannot_read
 from napari_cest.io.folders import format_of
 
 _FORMAT_NAMES = "NIfTI, DICOM, Bruker, PAR/REC, FDF, MATLAB or a CSV of spectra"
@@ -30,10 +31,7 @@ def read_scan(
             raise CestError(f"“{path}” does not exist. Check the path.")
         scan = _read(path, selector, quantity, progress)
     except OSError as error:
-        raise CestError(
-            f"Cannot read “{error.filename or path}”: {error.strerror or f'“{error}”'}. "
-            "Check the path and its permissions."
-        ) from error
+        raise cannot_read(path, error) from error
     except MemoryError:
         raise CestError(
             f"“{path}” does not fit in the free memory. Close other programs, or crop it."
@@ -79,11 +77,10 @@ def _read(path: Path, selector: str | None, quantity: Quantity | None, progress:
         return read_dicom(path, selector, quantity=quantity, progress=progress)
     if name is None:
         raise CestError(f"“{path}” is in no format that can be read. Give {_FORMAT_NAMES}.")
+    # Each format's library is imported only when such a file is read.
     reader = getattr(import_module(f"napari_cest.io.{name}"), f"read_{name}")
-    if name in ("bruker", "parrec", "matlab"):
+    if name in ("bruker", "matlab"):
         return reader(path, selector, quantity=quantity)
-    if name != "nifti":
-        return reader(path, selector)
     if selector:
-        raise CestError(f"“{path}” holds one image. Leave out “#{selector}”.")
-    return reader(path)
+        raise CestError(f"“{path}” holds one scan. Leave out “#{selector}”.")
+    return reader(path, quantity=quantity) if name == "parrec" else reader(path)

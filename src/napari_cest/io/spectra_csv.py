@@ -9,7 +9,8 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note
-from napari_cest.io.offsets.checks import check_count, offset_array, read_text
+from napari_cest.data.text import read_text
+from napari_cest.io.offsets.checks import check_count, offset_array
 from napari_cest.io.offsets.columns import (
     column_values,
     has_numbers,
@@ -25,14 +26,12 @@ from napari_cest.io.offsets.table import NUMBER, UNIT, Table, parse_number, pars
 from napari_cest.io.offsets.text import counts_rows, labelled_list, offset_columns
 
 
-def read_spectra_csv(path: Path, selector: str | None = None) -> Scan:
+def read_spectra_csv(path: Path) -> Scan:
     """The spectra as the voxels of a 1 × 1 × n image, in the order of their columns.
 
     A column that is headed as a power or a time describes the frames, and is no spectrum.
     """
     source = f"“{path.name}”"
-    if selector:
-        raise CestError(f"{source} is one table. Leave out “#{selector}”.")
     table = parse_table(read_text(path), source)
     _check_shape(table, source)
     offset_column, columns = _columns(table, source)

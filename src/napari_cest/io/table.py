@@ -13,17 +13,43 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.text import cannot_read, read_text
 
-MAX_ROWS = 10_000
+SEPARATORS = ",;\t"
+_MAX_ROWS = 10_000
 _MAX_COLUMNS = 200
-_MAX_BYTES = 2**23
-_MAX_UNPACKED_BYTES = 2**27
+_MAX_UNPACKED_MB = 128
+_WORKBOOK_SUFFIXES = ".xlsx", ".xlsm"
+TEXT_SUFFIXES = ".txt", ".csv", ".tsv"
+_GLANCE_CHARACTERS = 4096
 _FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
+
+Rows = list[list[str]]
 
 
 def column_name(heading: str) -> str:
     """``b0_map`` for ``B0 map`` or ``--b0-map``."""
     return "_".join(re.findall(r"[^\W_]+", heading.casefold()))
+
+
+def split_cells(lines: Iterable[str], separator: str, source: str) -> Rows:
+    """The cells of delimited text, whose quotes may hold separators and line ends."""
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        return list(islice(rows, 2 * _MAX_ROWS))  # Spreadsheets save empty rows too.
+    except csv.Error as error:
+        raise CestError(f"{source} is not a table (“{error}”). Save it as CSV.") from None
+
+
+def may_be_table(path: Path, *, required: Collection[str]) -> bool:
+    """Whether a file is a workbook, or text that names these columns near its start."""
+    if path.suffix.lower() not in TEXT_SUFFIXES:
+        return path.suffix.lower() in _WORKBOOK_SUFFIXES
+    try:
+        grids = _split_each_way(read_text(path)[:_GLANCE_CHARACTERS], path)
+    except CestError:
+        return False
+    return any(_header_of(grid, required) is not None for grid in grids)
 
 
 def read_table(path: Path, *, required: Collection[str]) -> dict[int, dict[str, str]]:
@@ -32,22 +58,13 @@ def read_table(path: Path, *, required: Collection[str]) -> dict[int, dict[str, 
     The header is the first row that names the ``required`` columns. A column without a heading
     is named like ``unnamed_3``.
     """
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise CestError(
-                f"“{path.name}” is larger than the limit of 8 MB. Choose the right table."
-            )
-        is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-        grids = _sheets(path) if is_workbook else _split_each_way(path)
-        tables = [
-            _rows_under(header, grid, path.name, required)
-            for grid in grids
-            if (header := _header_of(grid, required)) is not None
-        ]
-    except OSError as error:
-        raise CestError(f"Cannot read “{path}”: {error.strerror}. Check the path.") from None
-    except UnicodeError:
-        raise CestError(f"“{path.name}” is not UTF-8 text. Save it as CSV UTF-8 or XLSX.") from None
+    is_workbook = path.suffix.lower() in _WORKBOOK_SUFFIXES
+    grids = _sheets(path) if is_workbook else _split_each_way(read_text(path), path)
+    tables = [
+        _rows_under(header, grid, path.name, required)
+        for grid in grids
+        if (header := _header_of(grid, required)) is not None
+    ]
     if not tables:
         raise CestError(
             f"“{path.name}” has no row that names the columns {' and '.join(required)}. "
@@ -67,9 +84,8 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]])
     def cell(value: Any) -> Any:
         if isinstance(value, float):
             return f"{value:.10g}" if math.isfinite(value) else ""
-        return (
-            f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
-        )
+        is_formula = isinstance(value, str) and value.startswith(_FORMULA_STARTS)
+        return f"'{value}" if is_formula else value
 
     stream = io.StringIO()
     csv.writer(stream).writerows(map(cell, row) for row in (columns, *rows))
@@ -78,24 +94,19 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]])
     path.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
 
 
-def _split_each_way(path: Path) -> Iterable[list[list[str]]]:
-    text = path.read_text(encoding="utf-8-sig")
-    for separator in ",;\t":
-        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        try:
-            yield list(islice(rows, 2 * MAX_ROWS))
-        except csv.Error as error:
-            raise CestError(f"“{path.name}” is not a table (“{error}”). Save it as CSV.") from None
+def _split_each_way(text: str, path: Path) -> list[Rows]:
+    """The text cut at each of the separators. Only the right one gives the required header."""
+    return [split_cells(io.StringIO(text), each, f"“{path.name}”") for each in SEPARATORS]
 
 
-def _sheets(path: Path) -> list[list[list[str]]]:
+def _sheets(path: Path) -> list[Rows]:
     from openpyxl import load_workbook
 
     def cells(*, computed: bool) -> list[list[tuple[Any, ...]]]:
         with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
             sheets = load_workbook(stream, read_only=True, data_only=computed).worksheets
             return [
-                list(islice(sheet.iter_rows(max_col=_MAX_COLUMNS, values_only=True), 2 * MAX_ROWS))
+                list(islice(sheet.iter_rows(max_col=_MAX_COLUMNS, values_only=True), 2 * _MAX_ROWS))
                 for sheet in sheets
             ]
 
@@ -103,25 +114,31 @@ def _sheets(path: Path) -> list[list[list[str]]]:
         value = typed if value is None else value  # no spreadsheet has computed this formula
         if isinstance(value, datetime):
             return value.isoformat(" ").removesuffix(" 00:00:00")
-        return "" if value is None else f"{value:.15g}" if type(value) is float else str(value)
+        if isinstance(value, float):
+            return f"{value:.15g}"
+        return "" if value is None else str(value)
 
     try:
         with ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
-                raise CestError(
-                    f"“{path.name}” unpacks to more than the limit of 128 MB. Save it as CSV."
-                )
+            unpacked_mb = sum(member.file_size for member in archive.infolist()) / 2**20
+        if unpacked_mb > _MAX_UNPACKED_MB:
+            raise CestError(
+                f"“{path.name}” unpacks to more than the limit of {_MAX_UNPACKED_MB} MB. "
+                "Save it as CSV."
+            )
         return [
             [list(map(text, *rows)) for rows in zip(*sheets, strict=True)]
             for sheets in zip(cells(computed=True), cells(computed=False), strict=True)
         ]
     except CestError:
         raise
+    except OSError as error:
+        raise cannot_read(path, error) from None
     except (BadZipFile, KeyError, ValueError, SyntaxError, TypeError):
         raise CestError(f"“{path.name}” is damaged or not XLSX. Save it again.") from None
 
 
-def _header_of(grid: list[list[str]], required: Collection[str]) -> int | None:
+def _header_of(grid: Rows, required: Collection[str]) -> int | None:
     for index, cells in enumerate(grid):
         if set(required) <= set(map(column_name, cells)):
             return index
@@ -129,7 +146,7 @@ def _header_of(grid: list[list[str]], required: Collection[str]) -> int | None:
 
 
 def _rows_under(
-    header: int, grid: list[list[str]], name: str, required: Collection[str]
+    header: int, grid: Rows, name: str, required: Collection[str]
 ) -> dict[int, dict[str, str]]:
     columns = list(map(column_name, grid[header]))
     if twice := sorted({column for column in columns if column and columns.count(column) > 1}):
@@ -149,6 +166,6 @@ def _rows_under(
         named = zip(names, map(str.strip, cells), strict=False)
         if row := {column: cell for column, cell in named if cell}:
             rows[number] = row
-    if len(rows) > MAX_ROWS:
-        raise CestError(f"“{name}” has more than {MAX_ROWS:,} rows. Split it.")
+    if len(rows) > _MAX_ROWS:
+        raise CestError(f"“{name}” has more than {_MAX_ROWS:,} rows. Split it.")
     return rows

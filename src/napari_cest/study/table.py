@@ -1,13 +1,11 @@
 """A study from its table."""
 
-import re
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
-from napari_cest.io.table import read_table
+from napari_cest.io.table import may_be_table, read_table
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.study.cells import is_empty, name_in, reason_in, repeat_in, setting_in
 from napari_cest.study.columns import (
@@ -20,20 +18,11 @@ from napari_cest.study.inputs import exists, located, with_paths
 from napari_cest.study.study import Row, Study
 
 REQUIRED = "subject", "cest"
-_AROUND_CELLS = b' "\xef\xbb\xbf'
 
 
 def is_study_table(path: str | Path) -> bool:
     """Whether a file is a workbook, or a text table that names subjects: a glance, no check."""
-    if str(path).lower().endswith((".csv", ".tsv", ".txt")):
-        with suppress(OSError), Path(path).open("rb") as stream:
-            start = stream.read(4096).lower()
-            return any(
-                {b"subject", b"cest"}
-                <= {c.strip(_AROUND_CELLS) for c in re.split(rb"[,;\t]", line)}
-                for line in start.splitlines()
-            )
-    return str(path).lower().endswith((".xlsx", ".xlsm"))
+    return may_be_table(Path(path), required=REQUIRED)
 
 
 def study_from_table(path: str | Path) -> Study:

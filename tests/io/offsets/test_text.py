@@ -95,12 +95,18 @@ def test_unit_in_the_file_name_counts_and_is_stated(tmp_path):
         assert ("unit from its name" in found.source) == bool(unit)
 
 
-def test_other_encodings_are_never_misread(tmp_path):
-    path = tmp_path / "list.txt"
-    path.write_text("-1\n1\n", encoding="utf-16")
-    with pytest.raises(CestError, match="UTF-8"):
-        read_offsets(path)
-    path.write_text("–1\n1\n", encoding="cp1252")
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_lists_as_excel_saves_them(tmp_path, encoding):
+    (path := tmp_path / "list.txt").write_text("ppm\tB1 (µT)\n–1\t2\n1\t2\n", encoding=encoding)
+    found = read_offsets(path)
+    assert (found.values.tolist(), found.protocol.b1_ut) == ([-1, 1], 2)
+
+
+@pytest.mark.parametrize(
+    "start", ["–".encode("mac_roman"), "－".encode("gbk"), "−".encode(), "\ufeff-".encode()]
+)
+def test_a_garbled_first_number_is_not_taken_for_a_title(tmp_path, start):
+    (path := tmp_path / "list.txt").write_bytes(start + b"1\n1\n2  # \xb5T\n")
     with pytest.raises(CestError, match="line 1"):
         read_offsets(path)
 
@@ -153,7 +159,7 @@ def test_any_text_gives_finite_numbers_or_a_refusal(text):
         "1\t-300\t0\t2000\t12\t0\n2\t3.5\t1\t2000\t3\t30\n3\t3.5\t2.5\t2000\t3\t90",
         "Offset,B1,Tsat,Trec,Time\nppm,µT,s,s,s\n-300,0,2,12,0\n3.5,1,2,3,30\n3.5,2.5,2,3,90",
         "ppm,B1 (Hz),t_sat (s),TrecS,Time s\n-300,0,2,12,0\n3.5,42.5764,2,3,30\n3.5,106.441,2,3,90",
-        "ppm,SatPower(\ufffdT),tsat_s,rec_s,time_s\n-300,0,2,12,0\n3.5,1,2,3,30\n3.5,2.5,2,3,90",
+        "ppm,SatPower(μT),tsat_s,rec_s,time_s\n-300,0,2,12,0\n3.5,1,2,3,30\n3.5,2.5,2,3,90",
     ],
 )
 def test_tables_with_powers_and_times(text):

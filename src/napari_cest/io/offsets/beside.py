@@ -14,7 +14,7 @@ import numpy as np
 from napari_cest.data.acquisition import CONDITIONS
 from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.scan import OffsetList
-from napari_cest.io.offsets.checks import read_text
+from napari_cest.data.text import read_text
 from napari_cest.io.offsets.columns import is_fact
 from napari_cest.io.offsets.facts import s0_frames
 from napari_cest.io.offsets.read import read_offsets
@@ -22,9 +22,9 @@ from napari_cest.io.offsets.sidecar import read_sidecar
 from napari_cest.io.offsets.table import parse_table
 from napari_cest.io.offsets.text import counts_rows
 from napari_cest.io.offsets.units import plausible_unit, sampled_sizes
+from napari_cest.io.table import TEXT_SUFFIXES
 
-_TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
-_LIST_SUFFIXES = (".json", ".seq", *_TEXT_SUFFIXES, ".ini", ".pro")
+_LIST_SUFFIXES = (".json", ".seq", *TEXT_SUFFIXES, ".ini", ".pro")
 _MAX_LIST_BYTES = 2**18
 _IMAGE_SUFFIXES = (".nii", ".nii.gz", ".mat", ".par", ".img", ".fdf")
 _LIST_NAME = re.compile(r"offset|freq|ppm|(?<![a-z])hz|^list$|^cest_meta$|wassr|wasab")
@@ -147,7 +147,7 @@ def _read_lists(
         if not own and _kinds(file.stem) - {"cest"} - _scan_kinds(scan):
             continue
         try:
-            if suffix in _TEXT_SUFFIXES and not named and not _is_plain_list(file):
+            if suffix in TEXT_SUFFIXES and not named and not _is_plain_list(file):
                 continue
             offsets = read_sidecar(file)[1] if suffix == ".json" else read_offsets(file)
         except CestError as refusal:

@@ -9,10 +9,10 @@ import numpy as np
 from brukerapi.jcampdx import JCAMPDX
 
 from napari_cest.data.acquisition import MHZ_PER_TESLA, Protocol
-from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, OffsetUnit
-from napari_cest.io.limits import check_header_file
-from napari_cest.io.offsets.checks import MAX_OFFSETS, S0_PPM, header_protocol, offset_array
+from napari_cest.io.damage import refusing_damage
+from napari_cest.io.limits import MAX_FRAMES, check_header_file
+from napari_cest.io.offsets.checks import S0_PPM, header_protocol, offset_array
 from napari_cest.io.offsets.facts import pulse_train, with_facts
 
 # In order of trust. Readers disagree on the unit of Fp_SatOffset, so its values must tell.
@@ -38,21 +38,12 @@ class Parameters:
     def __init__(self, path: Path) -> None:
         self.path = path
         check_header_file(path)
-        try:
+        with refusing_damage(path, "Bruker"):
             self._file = JCAMPDX(path) if path.is_file() else {}
-        except Exception as error:  # brukerapi's errors have no common base
-            raise self._damaged(error) from None
-
-    def _damaged(self, error: Exception) -> CestError:
-        return CestError(
-            f"“{self.path}” is damaged (“{error}”). Copy the scan from the scanner again."
-        )
 
     def value(self, name: str, default: Any = None) -> Any:
-        try:
+        with refusing_damage(self.path, "Bruker"):
             return self._file[name].value if name in self._file else default
-        except Exception as error:
-            raise self._damaged(error) from None
 
     def numbers(self, name: str) -> np.ndarray:
         """A flat array, empty unless the parameter is there and numeric."""
@@ -122,7 +113,7 @@ def _listed(
         if len(values) > 1 and values.any():
             return name, values, unit, unit is None
     start, end, step = (method.first(f"SatFreq{name}") for name in ("Start", "End", "Inc"))
-    if start is not None and end is not None and step and abs((end - start) / step) < MAX_OFFSETS:
+    if start is not None and end is not None and step and abs((end - start) / step) < MAX_FRAMES:
         count = int(abs((end - start) / step) + 1e-6) + 1
         values = (start + np.copysign(step, end - start) * np.arange(count)).round(10)
         return "SatFreqStart, SatFreqEnd and SatFreqInc", values, "ppm", True
@@ -141,13 +132,13 @@ def _with_reference(
     s0 = S0_PPM if offsets.unit == "ppm" else S0_PPM * (mhz or _HIGHEST_MHZ)
     pass_length = method.first("PVM_SatTransRepetitions")
     pass_length = pass_length or len(method.numbers("PVM_SatTransFreqValues")) + 1
-    frame_count = min(int(acqp.first("NR") or 0), MAX_OFFSETS)
+    frame_count = min(int(acqp.first("NR") or 0), MAX_FRAMES)
     repeats = frame_count > pass_length or (method.first("PVM_NRepetitions") or 1) > 1
     if len(values) == pass_length:  # The played list has a place for the reference.
         if repeats and abs(values[0]) < abs(s0) / 3:
             # The pulse program turns the power off only once, so later passes saturate there.
             passes = max(frame_count // len(values), int(method.first("PVM_NRepetitions") or 1))
-            values = np.tile(values, min(passes, MAX_OFFSETS // len(values)))
+            values = np.tile(values, min(passes, MAX_FRAMES // len(values)))
             offsets = replace(offsets, inferred=True)
         return replace(offsets, values=np.r_[s0, values[1:]])
     if frame_count % len(values) == 1 and frame_count % (len(values) + 1):

@@ -1,6 +1,5 @@
 """The limits that every offset list and protocol obeys, whatever its source."""
 
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -9,8 +8,6 @@ from napari_cest.data.acquisition import Protocol, PulseShape
 from napari_cest.data.errors import CestError
 from napari_cest.io.limits import MAX_FRAMES
 
-MAX_OFFSETS = MAX_FRAMES
-MAX_FILE_MB = 16
 S0_PPM = -300.0
 """The label of an unsaturated frame that its source leaves without one."""
 
@@ -25,27 +22,10 @@ _PROTOCOL_RANGES = {
 _TIME_RANGE = ("time", -1e6, 1e6, " s")
 
 
-def read_text(path: Path, *, start_only: bool = False) -> str:
-    """The text of a file. With ``start_only``, a long file is cut instead of refused."""
-    limit = MAX_FILE_MB * 2**20
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(limit + 1)
-    except OSError as error:
-        raise CestError(f"Cannot read “{path}”: {error.strerror}. Check the path.") from None
-    if "\0" in text:
-        raise CestError(f"“{path.name}” is binary or UTF-16. Save it as UTF-8 text or CSV.")
-    if len(text) > limit and not start_only:
-        raise CestError(
-            f"“{path.name}” is larger than the limit of {MAX_FILE_MB} MB. Choose the right file."
-        )
-    return text
-
-
 def check_count(count: float, source: str) -> None:
-    if count > MAX_OFFSETS:
+    if count > MAX_FRAMES:
         raise CestError(
-            f"{source}: more than the limit of {MAX_OFFSETS:,} offsets. Give one for each frame."
+            f"{source}: more than the limit of {MAX_FRAMES:,} offsets. Give one for each frame."
         )
 
 

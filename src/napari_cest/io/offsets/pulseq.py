@@ -8,7 +8,8 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
-from napari_cest.io.offsets.checks import check_count, offset_array, read_text
+from napari_cest.data.text import read_text
+from napari_cest.io.offsets.checks import check_count, offset_array
 from napari_cest.io.offsets.facts import pulse_train, with_facts
 from napari_cest.io.offsets.pulseq_events import played_saturation
 from napari_cest.io.offsets.table import NUMBER, parse_number

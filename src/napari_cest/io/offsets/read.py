@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
+from napari_cest.data.text import read_text
 from napari_cest.io.offsets.bruker import method_offsets
-from napari_cest.io.offsets.checks import offset_array, read_text
+from napari_cest.io.offsets.checks import offset_array
 from napari_cest.io.offsets.pulseq import pulseq_offsets
 from napari_cest.io.offsets.sidecar import read_sidecar
 from napari_cest.io.offsets.siemens import ini_offsets, pro_offsets

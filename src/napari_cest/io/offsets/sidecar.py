@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from napari_cest.data.acquisition import COLUMNS, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, OffsetUnit
+from napari_cest.data.text import read_text
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.offsets.checks import (
     S0_PPM,
@@ -20,7 +21,6 @@ from napari_cest.io.offsets.checks import (
     given_protocol,
     header_protocol,
     offset_array,
-    read_text,
 )
 from napari_cest.io.offsets.facts import with_facts
 from napari_cest.io.offsets.pulseq import pulseq_offsets

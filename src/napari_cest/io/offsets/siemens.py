@@ -12,14 +12,9 @@ import numpy as np
 from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
-from napari_cest.io.offsets.checks import (
-    MAX_OFFSETS,
-    S0_PPM,
-    given_column,
-    header_protocol,
-    offset_array,
-    read_text,
-)
+from napari_cest.data.text import read_text
+from napari_cest.io.limits import MAX_FRAMES
+from napari_cest.io.offsets.checks import S0_PPM, given_column, header_protocol, offset_array
 from napari_cest.io.offsets.facts import pulse_train, s0_frames, with_facts
 from napari_cest.io.offsets.table import NUMBER, parse_number
 
@@ -216,7 +211,7 @@ def _dkfz_train(ascconv: _Ascconv) -> dict[str, Any]:
 def _dkfz(ascconv: _Ascconv, layout: _DkfzLayout, frame_count: int) -> OffsetList | None:
     planned = ascconv.integer(layout.measurements) if layout.measurements else frame_count
     sampling, largest = ascconv.integer(layout.sampling), ascconv.double(layout.largest_ppm)
-    if planned != frame_count or not 3 <= frame_count <= MAX_OFFSETS:
+    if planned != frame_count or not 3 <= frame_count <= MAX_FRAMES:
         return None
     if sampling not in (_REGULAR, _ALTERNATING, _SINGLE) or not largest:
         return None
@@ -273,7 +268,7 @@ def ini_offsets(path: Path) -> OffsetList:
             raise CestError(f"{source} lacks {name}. Use a complete copy of the file.")
         return stated(name)
 
-    total = min(max(required("TotalOffsets"), 0), MAX_OFFSETS + 1)
+    total = min(max(required("TotalOffsets"), 0), MAX_FRAMES + 1)
     names = [f"Offset[{index}]" for index in range(int(total))]
     values = offset_array([required(name) for name in names], source)
     facts = pulse_train(

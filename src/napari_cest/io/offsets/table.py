@@ -23,7 +23,11 @@ _NUMERIC_CHARACTERS = re.compile(r"[-+0-9.eE:\s,;\"]*")
 _FIRST_CELL_NUMERIC = re.compile(r"[-+]?\.?[0-9][-+0-9.eE:]*[ \"]*[,;\t]")
 # A first value that went wrong, which must not pass for a title.
 _MISTYPED = re.compile(
-    r"(?:[a-z]+ )?[-+\ufffd]\.?\d\S*|\d[\d.,oOl]*|#[A-Z/]+[!?0A]!?|(?i:[sm]0|nan|n/a|[-+]?inf)"
+    r"(?:[a-z]+ )?[-+]\.?\d\S*"  # a sign and a digit, then anything
+    r"|(?!±)[\x80-\u02ff\u2018-\u20ac\ufffd]{1,3}-?\.?\d\S*"  # a minus in another encoding
+    r"|\d[\d.,oOl]*"  # letters for digits
+    r"|#[A-Z/]+[!?0A]!?"  # a spreadsheet's error
+    r"|(?i:[sm]0|nan|n/a|[-+]?inf)"
 )
 _IN_PARENTHESES = re.compile(r"\([0-9.]+(?:,[0-9]+)?\)")  # negative, to a spreadsheet
 _UNIT_CELL = re.compile(r"(?i)|ppm|k?hz|.?t|.?s|sec|min|a\.?u\.?|[-%1]")
