@@ -1,7 +1,7 @@
 """Images and offset lists as files hold them, before they are joined into a series."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,17 @@ from napari_cest.data.series import Note
 OffsetUnit = Literal["ppm", "hz"]
 Quantity = Literal["b0", "b1", "t1"]
 """What a caller wants of a file that may hold several kinds of image."""
-OWN_SCALE = Note(
-    "Philips's private scale slope is absent: the values compare only within this series.",
-    warning=True,
-)
-"""Among a scan's notes, it rules out an S0 from another series, unless its gain is given."""
+
+
+class OptionNames(NamedTuple):
+    """How remedies refer to the settings of an offset list. A B0 scan has settings of its own."""
+
+    offsets: str = "offsets"
+    unit: str = "unit: ppm or hz"
+    override_unit: str = "override: unit"
+
+
+CEST_OPTIONS = OptionNames()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,11 @@ class OffsetList:
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     shared: bool = False
 
+    def fits(self, frame_count: int) -> bool:
+        """Whether it has an offset for each frame, but for an S0 that it is known to leave out."""
+        missing = frame_count - len(self.values)
+        return missing == 0 or (missing == 1 and self.omits_s0)
+
 
 @dataclass(frozen=True, eq=False)
 class RelaxationSeries:
@@ -68,11 +79,22 @@ class RelaxationSeries:
 class Scan:
     """Scaled float32 frames (frame, slice, y, x) in acquisition order, with their header.
 
-    It holds no patient identifiers. ``unit`` is the one that the file states for its values,
-    or empty. ``s0`` are reference images that the file holds apart from the frames.
-    ``time_s`` is each frame's time after the first, and ``b1_ut`` its power where series of
-    several powers were joined. A table of spectra is a row of voxels that
-    are no neighbours, and has the ``names`` of its columns.
+    It holds no patient identifiers.
+
+    Attributes
+    ----------
+    unit
+        The one that the file states for its values, or empty.
+    s0
+        Reference images that the file holds apart from the frames.
+    time_s
+        Each frame's time after the first.
+    b1_ut
+        Each frame's power, where series of several powers were joined.
+    names
+        Of the columns of a table of spectra, which is a row of voxels that are no neighbours.
+    own_scale
+        The values compare only within this scan, so another scan cannot be its S0.
     """
 
     frames: np.ndarray
@@ -86,3 +108,4 @@ class Scan:
     time_s: np.ndarray | None = None
     b1_ut: np.ndarray | None = None
     names: tuple[str, ...] = ()
+    own_scale: bool = False

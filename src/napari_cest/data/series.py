@@ -19,12 +19,15 @@ class Note:
     """Something that was inferred or left out. A warning asks the user to look.
 
     ``unused`` names an input that was given and played no part, like "B1 map". The step's
-    header says so.
+    header says so. ``code`` tells programs what kind of note it is, and ``option`` names the
+    setting that mends it.
     """
 
     text: str
     warning: bool = False
     unused: str = ""
+    code: str = ""
+    option: str = ""
 
 
 @dataclass(frozen=True, eq=False)

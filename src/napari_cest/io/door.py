@@ -7,12 +7,18 @@ import numpy as np
 
 from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.geometry import Geometry
-from napari_cest.data.options import words
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import Quantity, Scan
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.io.limits import check_labels
-from napari_cest.io.placement import fits_as_it_lies, foreground, header_conflict, same_matrix
+from napari_cest.io.placement import (
+    WAYS_TO_MATCH,
+    fits_as_it_lies,
+    foreground,
+    header_conflict,
+    parse_match,
+    same_matrix,
+)
 from napari_cest.io.resample import NoOverlap, matrix_text, resample
 from napari_cest.io.scans import read_scan
 
@@ -94,7 +100,8 @@ class Door:
 
         Where neither the headers nor the outline of the image can tell, the user is asked.
         """
-        name, chosen = _name(source), self._chosen(role)
+        name, ways = _name(source), parse_match(self.match)
+        chosen = ways.get(role, ways.get(""))
         by_voxel = replace(geometry, oriented=False)
         both_placed = geometry.oriented and self.geometry.oriented
         if both_placed and chosen != "voxel":
@@ -139,18 +146,14 @@ class Door:
         body = None if role in _WITHOUT_OUTLINE else self.body
         return fits_as_it_lies(image, body, margin=_REGIONS_OUTSIDE if role == "rois" else _OUTSIDE)
 
-    def _chosen(self, role: str) -> str | None:
-        choices = dict(word.rpartition("=")[::2] for word in words(self.match))
-        return choices.get(role, choices.get(""))
-
     @staticmethod
     def _ask(role: str, doubt: str, *ways: str) -> CestError:
-        labels = {"voxel": "Match voxel by voxel", "position": "Match by position"}
         choices = " or ".join(f"{role}={way}" for way in ways)
         or_match = f", or say how to match this one (match: {choices})" if ways else ""
         return CestError(
             f"{doubt}. Give an image of this examination that is registered to the scan{or_match}.",
-            *(Answer(labels[way], {"match": f"{role}={way}"}) for way in ways),
+            *(Answer(WAYS_TO_MATCH[way], {"match": f"{role}={way}"}) for way in ways),
+            option="match" if ways else role,
         )
 
     def _regions(self, role: str, source: str | Path) -> tuple[np.ndarray, tuple[Note, ...]]:

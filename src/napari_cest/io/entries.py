@@ -91,7 +91,7 @@ def _dicom_role(stack: Stack, content: Content, folder: Path, *, alone: bool) ->
         return scanner_volume_role(content, name, acquired=kind == "magnitude")
     if relaxation := relaxation_of(stack.frames):
         return _t1_role(relaxation)
-    offsets = read_acquisition(stack)[1]
+    offsets = read_acquisition(stack).offsets
     proposal = _series_role(first.description, folder if alone else None, count, offsets)
     if proposal[0] is None and alone:
         return series_role(folder.name, None, from_header=False)
@@ -114,7 +114,7 @@ def _fitting_list(path: Path, count: int) -> OffsetList | None:
         offsets = offsets_beside(path, count) if count >= MIN_SPECTRUM_FRAMES else None
     except CestError:
         return None
-    return offsets if offsets and count - len(offsets.values) in (0, offsets.omits_s0) else None
+    return offsets if offsets and offsets.fits(count) else None
 
 
 def _nifti(path: Path) -> ScanEntry:

@@ -1,6 +1,5 @@
 """Join images, offsets, reference images and a mask into a series."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from napari_cest.data.frames import format_frames, parse_frames
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.options import words
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.scan import OWN_SCALE, OffsetList, Scan
+from napari_cest.data.scan import CEST_OPTIONS, OffsetList, OptionNames, Scan
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.io.door import Door, door_to
 from napari_cest.io.folders import format_of, series_path
@@ -21,6 +20,9 @@ from napari_cest.io.offsets.checks import given_protocol
 from napari_cest.io.offsets.read import OffsetSource, read_offsets
 from napari_cest.io.scans import read_scan, split_source
 from napari_cest.io.statements import Frames, gather, own_statements
+
+INFERRED_OFFSETS = "inferred-offsets"
+"""The code of the note that asks the user to confirm the offsets."""
 
 
 class MissingOffsets(CestError):
@@ -122,16 +124,22 @@ def series_from_scan(
     frames: str | None = None,
     flip_sign: bool = False,
     override: str | None = None,
+    names: OptionNames = CEST_OPTIONS,
 ) -> CestSeries:
-    """Join a scan that was read from ``source`` with its acquisition. See ``load``."""
+    """Join a scan that was read from ``source`` with its acquisition. See ``load``.
+
+    Remedies call the settings by ``names``.
+    """
     path, _ = split_source(source)
     stacked = _as_one_slice(scan) if _may_stack_offsets(scan, path) else None
     statements, lists = own_statements(scan, path)
-    if offsets is None:
-        lists = lists or [_find_beside(scan, stacked, path, frames)]
-    else:
-        with suppress(CestError):  # the given list is the remedy for whatever is wrong there
-            lists = lists or [_find_beside(scan, stacked, path, frames)]
+    if not lists:
+        try:
+            lists = [_find_beside(path, len((stacked or scan).frames), frames, names.offsets)]
+        except CestError:
+            if offsets is None:  # A given list is the remedy for whatever is wrong there.
+                raise
+    if offsets is not None:
         lists = [read_offsets(offsets), *lists]
     used = lists[0]
     if not used.values.any():
@@ -140,7 +148,7 @@ def series_from_scan(
             "Choose a CEST scan, or give its offsets."
         )
     notes = [*scan.notes, Note(f"Offsets are from {used.source}.")]
-    if stacked and (frames or len(stacked.frames) - len(used.values) in (0, used.omits_s0)):
+    if stacked and (frames or used.fits(len(stacked.frames))):
         scan = stacked
         text = f"“{path.name}” is 3D: it was read as {len(scan.frames)} frames of a slice."
         notes.append(Note(text))
@@ -156,11 +164,12 @@ def series_from_scan(
         unit=unit,
         flip_sign=flip_sign,
         override=words(override),
+        names=names,
     )
     notes += found
     if used.inferred:
         text = f"Confirm the offsets: they were inferred from {used.source}."
-        notes.append(Note(text, warning=True))
+        notes.append(Note(text, warning=True, code=INFERRED_OFFSETS, option=names.offsets))
 
     values, s0 = scan.frames, scan.s0
     if len(chosen) < count:
@@ -194,7 +203,7 @@ def attach_s0(
         # The series came with its frames along the third axis, and so may its references.
         frame_count = len(_as_one_slice(scan).frames)
         reference = _as_one_slice(reference) if len(reference.frames) == 1 else reference
-    if OWN_SCALE in (*scan.notes, *reference.notes) and not trusted:
+    if (scan.own_scale or reference.own_scale) and not trusted:
         raise Doubt(
             "Philips's private scale slope is absent, so S0 and the frames may be scaled "
             "differently. Export both with private tags kept, or give the gain of S0 (s0_gain).",
@@ -236,15 +245,14 @@ def _as_one_slice(scan: Scan) -> Scan:
     return replace(scan, frames=frames, geometry=geometry)
 
 
-def _find_beside(scan: Scan, stacked: Scan | None, path: Path, frames: str | None) -> OffsetList:
-    count = len((stacked or scan).frames)
+def _find_beside(path: Path, count: int, frames: str | None, option: str) -> OffsetList:
     chosen_count = len(parse_frames(frames or "", count)) or count
-    found = offsets_beside(series_path(path), count, chosen_count)
-    if found is None:
-        variable = f" Or name their variable, as “{path.name}#images,offsets”."
-        variable = variable if format_of(path) == "matlab" else ""
-        raise MissingOffsets(
-            f"No saturation offsets were found in “{path.name}” or beside it. Give them (offsets) "
-            f"as a file, or as text like -300, -4:0.25:4: one for each frame ({count}).{variable}"
-        )
-    return found
+    if found := offsets_beside(series_path(path), count, chosen_count, option=option):
+        return found
+    text = (
+        f"No saturation offsets were found in “{path.name}” or beside it. Give them ({option}) "
+        f"as a file, or as text like -300, -4:0.25:4: one for each frame ({count})."
+    )
+    if format_of(path) == "matlab":
+        text += f" Or name their variable, as “{path.name}#images,offsets”."
+    raise MissingOffsets(text, option=option)

@@ -121,7 +121,7 @@ def _belongs(image: Image, own: Image) -> bool:
 
 
 def _may_map_b0(image: Image, folder: Path) -> bool:
-    offsets = read_acquisition(stack_series([Series("", [image])], f"“{folder}”"))[1]
+    offsets = read_acquisition(stack_series([Series("", [image])], f"“{folder}”")).offsets
     name = f"{image.description} {folder.name}"
     return series_role(name, offsets, from_header=True)[0] in _B0_ROLES
 

@@ -22,6 +22,8 @@ from napari_cest.data.series import Note
 from napari_cest.data.text import cannot_read, read_text
 from napari_cest.io.limits import check_size
 
+SIMULATED = "simulated"
+"""The code of the note on a scan that is no measurement."""
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}  # metres and microns
 _PIECE_BYTES = 2**20
 _CLEARLY_THICKER = 1.9
@@ -162,12 +164,12 @@ def _read_sidecar(path: Path) -> tuple[str, tuple[Note, ...]]:
     try:
         content = json.loads(read_text(sidecar))
     except (ValueError, RecursionError):
-        return "", (
-            Note(f"“{sidecar.name}” is not valid JSON, so no unit was read from it.", True),
-        )
-    content = content if isinstance(content, dict) else {}
-    unit = content.get("unit", content.get("Units"))
-    notes = (
-        (Note(f"“{path.name}” is simulated, not measured."),) if content.get("simulated") else ()
-    )
-    return (unit.strip() if isinstance(unit, str) else ""), notes
+        text = f"“{sidecar.name}” is not valid JSON, so no unit was read from it."
+        return "", (Note(text, warning=True),)
+    if not isinstance(content, dict):
+        return "", ()
+    stated = content.get("unit", content.get("Units"))
+    unit = stated.strip() if isinstance(stated, str) else ""
+    if content.get("simulated"):
+        return unit, (Note(f"“{path.name}” is simulated, not measured.", code=SIMULATED),)
+    return unit, ()

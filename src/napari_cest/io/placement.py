@@ -5,12 +5,32 @@ from itertools import compress, product
 
 import numpy as np
 
+from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
+from napari_cest.data.options import words
 
+WAYS_TO_MATCH = {"voxel": "Match voxel by voxel", "position": "Match by position"}
 _WRONG_SCALE = 4.0  # no examination has fields of view that differ so much
 _SHIFTED = 0.25  # of the field of view
 _FOREGROUND = 0.15  # of a bright voxel's value
 _CLEARLY = 3.0
+
+
+def parse_match(text: str | None) -> dict[str, str]:
+    """The way to match each image, by its role, from text like ``rois=voxel, t1=position``.
+
+    A way without a role is for all other images, and has the key ``""``.
+    """
+    ways = {}
+    for word in words(text):
+        role, _, way = word.replace("-", "_").rpartition("=")
+        if way not in WAYS_TO_MATCH:
+            raise CestError(
+                f"Cannot match images by {way!r}. Write position, voxel, or like rois=voxel.",
+                option="match",
+            )
+        ways[role] = way
+    return ways
 
 
 def same_matrix(image: Geometry, scan: Geometry) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_cest.data.acquisition import Acquisition, Protocol
 from napari_cest.data.errors import CestError
-from napari_cest.data.scan import OffsetList, Scan
+from napari_cest.data.scan import OffsetList, OptionNames, Scan
 from napari_cest.data.series import Note
 from napari_cest.io.merge import (
     GIVEN,
@@ -85,13 +85,16 @@ def gather(
     unit: str | None,
     flip_sign: bool,
     override: Collection[str],
+    names: OptionNames,
 ) -> tuple[Acquisition, list[Note]]:
     """Merge ``given``, the scan's own ``statements`` and ``lists``, whose first has the offsets."""
     used, *others = lists
     settings = Statement(GIVEN, given)
     designed = [Statement(each.source, each.protocol) for each in lists if not each.shared]
     mhz, _ = merge_frequency([settings, *statements, *designed], override)
-    ppm, notes = to_ppm(used, unit=unit, mhz=mhz or used.protocol.mhz, trusted="unit" in override)
+    ppm, notes = to_ppm(
+        used, unit=unit, mhz=mhz or used.protocol.mhz, trusted="unit" in override, names=names
+    )
     rows, row_notes = frames.rows(used, repeats=used is scan.offsets)
     ppm = _at_rows(ppm, rows, S0_PPM)
     notes += row_notes

@@ -22,7 +22,7 @@ from napari_cest.correct.wasabi import wasabi_fields
 from napari_cest.data.acquisition import FACTS, Protocol
 from napari_cest.data.errors import CestError, Doubt
 from napari_cest.data.progress import Progress
-from napari_cest.data.scan import Scan
+from napari_cest.data.scan import OptionNames, Scan
 from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.io.door import Door
 from napari_cest.io.load import series_from_scan
@@ -217,6 +217,11 @@ def _b0_series(
     """A WASSR or WASABI series on the CEST scan's grid. ``unit`` is that scan's."""
     listed = read_offsets(offsets) if offsets else None
     everything = " ".join(["offsets", "unit", *(FACTS[name].option for name in list(FACTS)[1:])])
+    names = OptionNames(
+        offsets=f"{role}_offsets",
+        unit=f"{role}_offsets: end the list with ppm or Hz",
+        override_unit=f"override: {role}",
+    )
     try:
         series = series_from_scan(
             scan,
@@ -225,6 +230,7 @@ def _b0_series(
             offsets=listed,
             unit=unit if listed and listed.unit is None else None,
             override=everything if trusted else None,
+            names=names,
             **reading,
         )
     except Contradiction as found:
@@ -234,11 +240,8 @@ def _b0_series(
             check=role,
             anyway="Use what was given",
         ) from None
-    except CestError as refusal:  # its remedies are about this scan's list, not the CEST scan's
-        text = str(refusal).replace("(offsets)", f"({role}_offsets)")
-        text = text.replace("(override: unit)", f"(override: {role})")
-        text = text.replace("(unit: ppm or hz)", f"after them ({role}_offsets)")
-        raise CestError(f"{_SOURCE_NAMES[role]}: {text}") from None
+    except CestError as refusal:  # its answers would change the CEST scan's settings
+        raise CestError(f"{_SOURCE_NAMES[role]}: {refusal}", option=refusal.option) from None
     series = door.bring_series(role, source, series)
     # The dip's position does not depend on S0, so any bright reference will do.
     s0 = None if far_frames(series.offsets_ppm, surely=False) else series.values.max(axis=0)[None]

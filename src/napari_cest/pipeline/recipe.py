@@ -9,6 +9,7 @@ from pydantic import field_validator
 from napari_cest.data.acquisition import FACTS, PulseShape
 from napari_cest.data.names import is_reference
 from napari_cest.data.options import Options, declared, option, words
+from napari_cest.io.placement import parse_match
 from napari_cest.quantify.pools import PoolModel
 
 Section = TypeVar("Section", bound=Options)
@@ -163,10 +164,9 @@ class DataOptions(ScanOptions):
     @field_validator("match", mode="before")
     @classmethod
     def _known_ways(cls, given: Any) -> str | None:
-        ways = dict(word.rpartition("=")[::2] for word in words(_as_text(given).replace("-", "_")))
-        for role, way in ways.items():
-            if way not in ("position", "voxel") or role not in ("", *file_fields("scan")):
-                raise ValueError("write position, voxel, or like rois=voxel, t1=position")
+        ways = parse_match(_as_text(given))
+        if unknown := ways.keys() - {"", *file_fields("scan")}:
+            raise ValueError(f"no image is called {min(unknown)}; write it like rois=voxel")
         return ", ".join(f"{role}={way}".lstrip("=") for role, way in ways.items()) or None
 
 

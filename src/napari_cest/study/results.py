@@ -10,6 +10,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.names import without_names
 from napari_cest.data.options import words
 from napari_cest.data.series import Note
+from napari_cest.io.nifti import SIMULATED
 from napari_cest.pipeline.recipe_file import input_roles
 from napari_cest.study.checks import check_study
 from napari_cest.study.comparable import require_clear_design, require_comparable
@@ -136,8 +137,7 @@ class StudyResult:
 
     @cached_property
     def is_simulated(self) -> bool:
-        notes = (note.text for _, record in self.analysed for note in record.notes)
-        return any("is simulated" in text for text in notes)
+        return any(note.code == SIMULATED for _, record in self.analysed for note in record.notes)
 
     def samples(self, name: str) -> dict[Cell, dict[str, float]]:
         """A map's values under the scans' own denoiser, by cell and subject."""

@@ -13,7 +13,6 @@ from pydicom.uid import (
 )
 
 from napari_cest.data.errors import Cancelled, CestError
-from napari_cest.data.scan import OWN_SCALE
 from napari_cest.io.scans import read_scan
 
 VALUES = stored_values()
@@ -103,7 +102,7 @@ def test_philips_map_keeps_its_unit_and_a_lost_scale_slope_is_pointed_out(tmp_pa
     b0_map, unscaled = read_scan(f"{tmp_path}#1"), read_scan(f"{tmp_path}#2")
     np.testing.assert_allclose(b0_map.frames, VALUES * 2)
     assert b0_map.unit == "Hz"
-    assert OWN_SCALE in unscaled.notes
+    assert unscaled.own_scale
 
 
 def test_philips_images_scaled_apart_need_their_scale_slope(tmp_path):

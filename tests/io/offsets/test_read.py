@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
+from napari_cest.data.text import read_text
+from napari_cest.io.ascconv import parse_ascconv
 from napari_cest.io.offsets import read_offsets
 from napari_cest.io.offsets.bruker import bruker_offsets
 from napari_cest.io.offsets.siemens import siemens_offsets, siemens_protocol
@@ -76,7 +78,7 @@ def test_real_saturation(about, real_data, name, expected):
 
 def test_real_protocol_and_ini_file_of_one_scan_agree(real_data):
     folder = real_data / "offset-lists/siemens"
-    header = siemens_protocol((folder / "CEST_TRA_IMPI4_SlabSel_720nT.pro").read_text("latin-1"))
+    header = siemens_protocol(parse_ascconv(read_text(folder / "CEST_TRA_IMPI4_SlabSel_720nT.pro")))
     listed = read_offsets(folder / "CESTUSER1GRE.INI")
     for name in ("b1_ut", "tsat_s", "duty_cycle", "recovery_s"):
         assert getattr(header, name) == pytest.approx(getattr(listed.protocol, name), rel=0.01)
@@ -122,11 +124,11 @@ def ascconv(sequence, integers=None, doubles=None, extra=""):
     lines += [f"sWiPMemBlock.alFree[{i}] = {value}" for i, value in (integers or {}).items()]
     lines += [f"sWipMemBlock.adFree[{i}] = {value}" for i, value in (doubles or {}).items()]
     lines.append("sTXSPEC.asNucleusInfo[0].lFrequency = 123259473")
-    return "### ASCCONV BEGIN object=x ###\n" + "\n".join(lines) + "\n### ASCCONV END ###"
+    return parse_ascconv("\n".join(["### ASCCONV BEGIN object=x ###", *lines]))
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("protocol", "expected"),
     [
         (ascconv("cest_rev1416", {8: 1, 10: 6}, {1: 2}), [-300, -2, -1, 0, 1, 2]),
         (ascconv("cest_rev1583", {7: 2, 9: 6}, {1: 2}), [-300, 2, -2, 1, -1, 0]),
@@ -136,14 +138,14 @@ def ascconv(sequence, integers=None, doubles=None, extra=""):
         (ascconv("prep_cest", {}, {1: 2.8, 2: 3.2, 3: 0.2}), [2.8, -2.8, 3, -3, 3.2, -3.2]),
     ],
 )
-def test_generated_siemens_lists_ask_for_confirmation(text, expected):
-    found = siemens_offsets(text, 6)
+def test_generated_siemens_lists_ask_for_confirmation(protocol, expected):
+    found = siemens_offsets(protocol, 6)
     assert (found.values.tolist(), found.unit, found.inferred) == (expected, "ppm", True)
-    assert found.protocol.mhz == siemens_protocol(text).mhz == 123.259473
+    assert found.protocol.mhz == siemens_protocol(protocol).mhz == 123.259473
 
 
 @pytest.mark.parametrize(
-    "text",
+    "protocol",
     [
         ascconv("cest_rev1416", {8: 3, 10: 6}, {1: 2}),  # the list is in a file
         ascconv("cest_rev1416", {8: 1, 10: 7}, {1: 2}),  # a frame is missing
@@ -151,17 +153,16 @@ def test_generated_siemens_lists_ask_for_confirmation(text, expected):
         ascconv("pulseqcest_gre_hybrid", {13: 1}, {6: 2}),
         ascconv("cest_rev1600", {7: 1, 9: 6}, {1: 2.8, 2: 3.2, 3: 0.2}),  # an unknown revision
         ascconv("our_cest", {13: 1}, {6: 2}),  # two fields do not make the older layout
-        "",
     ],
 )
-def test_siemens_protocols_without_a_list(text):
-    assert siemens_offsets(text, 6) is None
+def test_siemens_protocols_without_a_list(protocol):
+    assert siemens_offsets(protocol, 6) is None
 
 
 def test_a_cut_siemens_list_is_refused():
-    text = ascconv("gre_cest", extra='sWipMemBlock.tFree = "CESTOffsets=l:|-7|-6"')
+    protocol = ascconv("gre_cest", extra='sWipMemBlock.tFree = "CESTOffsets=l:|-7|-6"')
     with pytest.raises(CestError, match="cut short"):
-        siemens_offsets(text, 6)
+        siemens_offsets(protocol, 6)
 
 
 @pytest.mark.parametrize(

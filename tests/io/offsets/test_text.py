@@ -103,7 +103,7 @@ def test_lists_as_excel_saves_them(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    "start", ["–".encode("mac_roman"), "－".encode("gbk"), "−".encode(), "\ufeff-".encode()]
+    "start", ["–".encode("mac_roman"), "\uff0d".encode("gbk"), "−".encode(), "\ufeff-".encode()]
 )
 def test_a_garbled_first_number_is_not_taken_for_a_title(tmp_path, start):
     (path := tmp_path / "list.txt").write_bytes(start + b"1\n1\n2  # \xb5T\n")

@@ -12,6 +12,7 @@ from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog, cell_number
 from napari_cest.gui.forms import choose_target, table
 from napari_cest.gui.workspace import Workspace
+from napari_cest.io.load import INFERRED_OFFSETS
 from napari_cest.io.offsets import write_offsets
 from napari_cest.report.plots import draw_frames
 from napari_cest.report.style import ALERT
@@ -59,7 +60,7 @@ class FramesDialog(Dialog):
         """The settings that differ from what was loaded. Inferred offsets become typed ones."""
         roles, offsets = self._loaded.normalization, self._offsets_ppm()
         changes: dict[str, Any] = {}
-        inferred = any("Confirm the offsets" in note.text for note in self._loaded.notes)
+        inferred = any(note.code == INFERRED_OFFSETS for note in self._loaded.notes)
         if inferred or not np.allclose(offsets, self._loaded.raw.offsets_ppm, rtol=1e-7):
             listed = 0 - offsets if self._session.recipe.flip_sign else offsets
             changes |= {"offsets": "; ".join(f"{x:.8g}" for x in listed) + " ppm", "unit": None}

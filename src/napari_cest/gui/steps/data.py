@@ -8,6 +8,7 @@ from napari_cest.gui import views
 from napari_cest.gui.forms import row
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.workspace import Workspace
+from napari_cest.io.load import INFERRED_OFFSETS
 
 
 class DataStep(Step):
@@ -84,7 +85,7 @@ class DataStep(Step):
         self.report(loaded.summary if loaded else self.waiting_text, notes)
         warnings = " ".join(note.text for note in notes if note.warning)
         self._flip.setVisible("(flip_sign)" in warnings)
-        self._confirm.setVisible("Confirm the offsets" in warnings)
+        self._confirm.setVisible(any(note.code == INFERRED_OFFSETS for note in notes))
         self._variables.setVisible(".mat" in str(session.recipe.cest).lower())
         self._automatic.setVisible(session.painted_mask is not None)
         self._frames.setEnabled(loaded is not None)

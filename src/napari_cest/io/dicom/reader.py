@@ -7,9 +7,9 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.data.scan import OWN_SCALE, Quantity, RelaxationSeries, Scan
+from napari_cest.data.scan import Quantity, RelaxationSeries, Scan
 from napari_cest.data.series import Note
-from napari_cest.io.dicom.acquisition import frame_powers_ut, read_acquisition
+from napari_cest.io.dicom.acquisition import read_acquisition
 from napari_cest.io.dicom.choice import choose_quantity, choose_series
 from napari_cest.io.dicom.flip_angles import relative_b1_percent
 from napari_cest.io.dicom.gaps import EXPORT_AGAIN, check_announced, check_start
@@ -18,12 +18,15 @@ from napari_cest.io.dicom.order import frame_times_s
 from napari_cest.io.dicom.pixels import read_pixels
 from napari_cest.io.dicom.relaxation import listed_recovery, relaxation_of
 from napari_cest.io.dicom.series import Series, group_series, selector_of
-from napari_cest.io.dicom.siemens import announced_counts, protocol_text
+from napari_cest.io.dicom.siemens import ascconv_of
 from napari_cest.io.dicom.stack import Stack, stack_series
 from napari_cest.io.folders import bruker_scan_of, files_under, format_of
 from napari_cest.io.limits import check_size
 from napari_cest.io.sides import position_notes
 
+_OWN_SCALE_WARNING = (
+    "Philips's private scale slope is absent: the values compare only within this series."
+)
 _POSITIONS = {
     "HFS": "head first, supine (HFS)",
     "HFP": "head first, prone (HFP)",
@@ -63,8 +66,9 @@ def read_dicom(
     stack = stack_series(chosen, name)
     check_size((len(stack.frames), *stack.geometry.shape), name, frames=len(stack.frames))
     notes += _count_notes(stack, headers, name, selected=bool(selector)) + _header_notes(stack)
-    notes += _scale_notes(stack, name)
-    protocol, offsets, protocol_notes = read_acquisition(stack)
+    if own_scale := _has_own_scale(stack, name):
+        notes.append(Note(_OWN_SCALE_WARNING, warning=True))
+    stated = read_acquisition(stack)
     if quantity == "t1" and len(stack.frames) > 1:
         _refuse_uneven_timing(stack, name)
     relaxation, relaxation_notes = _relaxation(stack)
@@ -79,13 +83,14 @@ def read_dicom(
     return Scan(
         frames,
         stack.geometry,
-        protocol,
-        offsets,
+        stated.protocol,
+        stated.offsets,
         relaxation,
         unit,
-        (*notes, *protocol_notes, *relaxation_notes),
+        (*notes, *stated.notes, *relaxation_notes),
         time_s=frame_times_s(stack.slices),
-        b1_ut=frame_powers_ut(stack),
+        b1_ut=stated.b1_ut,
+        own_scale=own_scale,
     )
 
 
@@ -129,10 +134,12 @@ def _count_notes(stack: Stack, headers: Headers, name: str, *, selected: bool) -
     first, frame_count, slice_count = stack.frames[0], len(stack.frames), len(stack.slices)
     if first.identity.kind not in ("magnitude", "phase", "real", "imaginary"):
         return []  # a computed image keeps the counts of the scan that it was made from
-    slices, volumes = announced_counts(protocol_text(first))
+    ascconv = ascconv_of(first)
+    volumes = ascconv.volume_count if ascconv else first.volumes
+    slices = (ascconv and ascconv.slice_count) or first.slices
     # Scanners can save each repetition as a series, though never as a mosaic.
     alone = frame_count == 1 and not first.mosaic
-    notes = check_announced(frame_count, volumes or first.volumes, "frames", name, lenient=alone)
+    notes = check_announced(frame_count, volumes, "frames", name, lenient=alone)
     uids = {image.identity.series_uid for column in stack.slices for image in column}
     related = [image for image in headers.images if image.identity.series_uid in uids]
     image_count = len({(image.position, image.order, image.identity) for image in related})
@@ -142,7 +149,6 @@ def _count_notes(stack: Stack, headers: Headers, name: str, *, selected: bool) -
     # Whoever joins series by their numbers has chosen where to start.
     if is_one_series or (is_excerpt and not selected):
         notes += check_start(stack.frames, related, name, is_excerpt=is_excerpt)
-    slices = slices or first.slices
     # Never refused: users export chosen slices, and scanners discard a slab's outer ones.
     if slice_count < slices:
         text = f"The series has {slice_count} of the {slices} slices that its header announces."
@@ -154,7 +160,8 @@ def _header_notes(stack: Stack) -> list[Note]:
     notes = []
     if stack.twins:
         copies = len({twin.path for _, twin in stack.twins})
-        notes.append(Note(f"Left out {copies} duplicate file{'s' * (copies > 1)}."))
+        files = "file" if copies == 1 else "files"
+        notes.append(Note(f"Left out {copies} duplicate {files}."))
     if len({image.order.condition for image in stack.frames}) > 1:
         notes.append(Note("Frames are grouped by the header's further dimension, then by time."))
     if not stack.geometry.oriented:
@@ -162,17 +169,17 @@ def _header_notes(stack: Stack) -> list[Note]:
     return notes
 
 
-def _scale_notes(stack: Stack, name: str) -> list[Note]:
+def _has_own_scale(stack: Stack, name: str) -> bool:
     """Without Philips's private slope, only images that were scaled alike can be compared."""
     images = [image for column in stack.slices for image in column]
     if not any(image.scale.lacks_philips_scale for image in images):
-        return []
+        return False
     if len({(image.identity.series_uid, image.scale) for image in images}) > 1:
         raise CestError(
             f"The images of {name} are scaled apart, and lack Philips's private scale slope that "
             "makes them comparable. Export them again with private tags kept."
         )
-    return [OWN_SCALE]
+    return True
 
 
 def _refuse_uneven_timing(stack: Stack, name: str) -> None:

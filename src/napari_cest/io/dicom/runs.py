@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from napari_cest.io.ascconv import parse_ascconv
 from napari_cest.io.dicom.relaxation import relaxation_of
 from napari_cest.io.dicom.series import Series
-from napari_cest.io.dicom.siemens import announced_counts, protocol_text
+from napari_cest.io.dicom.siemens import protocol_text
 
 
 def scans_in(found: Sequence[Series]) -> list[list[Series]]:
@@ -43,7 +44,8 @@ def _siemens_runs(volumes: Sequence[Series]) -> list[list[Series]]:
             by_protocol[text, "" if text else series.first.description].append(series)
     runs = []
     for (text, _), alike in by_protocol.items():
-        planned = announced_counts(text)[1]
+        ascconv = parse_ascconv(text)
+        planned = ascconv.volume_count if ascconv else 0
         has_counts = len(set(map(_count, alike))) > 1
         is_whole = len(alike) == planned > 1
         if is_whole and not has_counts and len(set(map(_clock_s, alike))) == planned:
@@ -51,7 +53,7 @@ def _siemens_runs(volumes: Sequence[Series]) -> list[list[Series]]:
         for run in _split_repeats(alike):
             counted = [_count(series) for series in run]
             unbroken = counted == list(range(1, len(run) + 1))
-            if len(run) > 1 and (len(run) <= planned if text else unbroken):
+            if len(run) > 1 and (len(run) <= planned if ascconv else unbroken):
                 runs.append(run)
     return runs
 

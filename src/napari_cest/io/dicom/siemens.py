@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_cest.data.errors import CestError
+from napari_cest.io.ascconv import Ascconv, parse_ascconv
 from napari_cest.io.dicom.headers import Image
 from napari_cest.io.dicom.tags import HEADER_TAGS, Tags, quietly, read_dataset
 
@@ -28,14 +29,9 @@ def protocol_text(image: Image) -> str:
     return max(blocks, key=len, default=b"").decode("latin-1")
 
 
-def announced_counts(text: str) -> tuple[int, int]:
-    """The slices and volumes that a protocol plans; 0 for an absent protocol."""
-    if not text:
-        return 0, 0
-    per_slab = _number(text, "sKSpace.lImagesPerSlab") if _is_3d(text) else 1
-    return int(_number(text, "sSliceArray.lSize") * per_slab), int(
-        _number(text, "lRepetitions")
-    ) + 1
+def ascconv_of(image: Image) -> Ascconv | None:
+    """The protocol in the image's file."""
+    return parse_ascconv(protocol_text(image))
 
 
 def unpack_mosaics(images: Sequence[Image]) -> list[Image]:
@@ -91,13 +87,3 @@ def _mosaic_header(path: Path) -> tuple[int, np.ndarray]:
         f"“{path}” is a Siemens mosaic without its private header, so its slices cannot be "
         "placed. Export it again with private tags kept."
     )
-
-
-def _is_3d(text: str) -> bool:
-    return _number(text, "sKSpace.ucDimension") == 4
-
-
-def _number(text: str, key: str) -> float:
-    """Protocols leave out entries that are 0, and older ones write flags as 0x4."""
-    found = re.search(rf"\n{re.escape(key)}\s*=\s*(?:0x)?(-?\d{{1,9}}(?:\.\d+)?(?:e-\d+)?)", text)
-    return float(found[1]) if found else 0.0

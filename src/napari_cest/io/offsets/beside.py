@@ -31,11 +31,14 @@ _LIST_NAME = re.compile(r"offset|freq|ppm|(?<![a-z])hz|^list$|^cest_meta$|wassr|
 _B0_SCAN_REACH = {"ppm": 2.0, "hz": 450.0}
 
 
-def offsets_beside(path: Path, frame_count: int, *other_counts: int) -> OffsetList | None:
+def offsets_beside(
+    path: Path, frame_count: int, *other_counts: int, option: str = "offsets"
+) -> OffsetList | None:
     """The list that belongs to the scan at ``path``, which has ``frame_count`` frames.
 
     A list of one of ``other_counts`` entries fits too. The scan's own sidecar, or the only list
     there is, is returned even if it does not fit, so that the refusal can give both counts.
+    Remedies name ``option`` as the setting that takes a list.
     """
     path = path.absolute()
     own, around = _list_files(path.parent, path)
@@ -49,27 +52,29 @@ def offsets_beside(path: Path, frame_count: int, *other_counts: int) -> OffsetLi
     named_alike = _read_lists(own, path, counts, own=True)
     found = named_alike or _read_lists(shared, path, counts, own=False)
     if not found and path.is_dir():
-        _ask_about_sequences(around, path, counts)
+        _ask_about_sequences(around, path, counts, option)
     fitting = {file: offsets for file, offsets in found.items() if _fits(offsets, counts)}
     if not fitting and len(found) > 1:
         listed = ", ".join(f"“{file.name}” has {len(found[file].values)}" for file in found)
         raise CestError(
             f"“{path.name}” has {frame_count} frames, but no list beside it has as many offsets "
-            f"({listed}). Give the offsets (offsets)."
+            f"({listed}). Give the offsets ({option}).",
+            option=option,
         )
     lists = sorted((fitting or found).values(), key=lambda offsets: offsets.unit != "ppm")
     if not all(_agree(first, second) for first, second in combinations(lists, 2)):
         names = ", ".join(f"“{file.name}”" for file in fitting)
         raise CestError(
             f"Several lists beside “{path.name}” could be its offsets, and they differ: {names}. "
-            "Give the right one (offsets).",
-            *_choices(fitting),
+            f"Give the right one ({option}).",
+            *_choices(fitting, option),
+            option=option,
         )
     return replace(reduce(_filled, lists), shared=not named_alike) if lists else None
 
 
-def _choices(files: Iterable[Path]) -> list[Answer]:
-    return [Answer(f"Use {file.name}", {"offsets": str(file)}) for file in files]
+def _choices(files: Iterable[Path], option: str) -> list[Answer]:
+    return [Answer(f"Use {file.name}", {option: str(file)}) for file in files]
 
 
 def _filled(first: OffsetList, second: OffsetList) -> OffsetList:
@@ -78,7 +83,7 @@ def _filled(first: OffsetList, second: OffsetList) -> OffsetList:
     return replace(first, protocol=protocol, columns=second.columns | first.columns)
 
 
-def _ask_about_sequences(files: list[Path], scan: Path, counts: set[int]) -> None:
+def _ask_about_sequences(files: list[Path], scan: Path, counts: set[int], option: str) -> None:
     """Refuse to guess at Pulseq files next to a DICOM folder: only the count ties them to it."""
     found: dict[Path, OffsetList] = {}
     for file in files:
@@ -89,8 +94,9 @@ def _ask_about_sequences(files: list[Path], scan: Path, counts: set[int]) -> Non
         names = " or ".join(f"“{file.name}”" for file in fitting)
         raise CestError(
             f"The header of “{scan.name}” gives no offsets. {names} has as many as it has frames, "
-            "but nothing shows that it was played. Give the right list (offsets).",
-            *_choices(fitting),
+            f"but nothing shows that it was played. Give the right list ({option}).",
+            *_choices(fitting, option),
+            option=option,
         )
 
 
@@ -184,7 +190,7 @@ def _suits(offsets: OffsetList, file: Path, scan: Path) -> bool:
 
 
 def _fits(offsets: OffsetList, counts: set[int]) -> bool:
-    return bool({len(offsets.values), len(offsets.values) + offsets.omits_s0} & counts)
+    return any(map(offsets.fits, counts))
 
 
 def _agree(first: OffsetList, second: OffsetList) -> bool:

@@ -14,7 +14,6 @@ from napari_cest.io.offsets.facts import pulse_train, with_facts
 from napari_cest.io.offsets.pulseq_events import played_saturation
 from napari_cest.io.offsets.table import NUMBER, parse_number
 
-_GIVE_A_TABLE = "Give a table with a row for each frame: offset_ppm, b1_ut, tsat_s (offsets)."
 _DEAD_TIME_SHARE = 0.02  # what a definition may differ by, as it leaves out the RF's dead times
 
 
@@ -91,7 +90,9 @@ def _at_each_power(
         if len(set(definitions.get(name, []))) > 1 and len(definitions[name]) not in lengths:
             raise CestError(
                 f"{source} defines several values of {name}, and its events do not tell which "
-                f"frame has which saturation. {_GIVE_A_TABLE}"
+                "frame has which saturation. Give the offsets as a table with a row for each "
+                "frame: offset_ppm, b1_ut, tsat_s.",
+                option="offsets",
             )
     return np.tile(one_pass, passes)
 

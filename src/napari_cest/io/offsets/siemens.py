@@ -13,6 +13,7 @@ from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.data.text import read_text
+from napari_cest.io.ascconv import Ascconv, parse_ascconv
 from napari_cest.io.limits import MAX_FRAMES
 from napari_cest.io.offsets.checks import S0_PPM, given_column, header_protocol, offset_array
 from napari_cest.io.offsets.facts import pulse_train, s0_frames, with_facts
@@ -72,48 +73,20 @@ _SNAPSHOT_SHAPES = {0: "gaussian", 2: "block"}
 _RMS_OVER_MEAN: dict[str | None, float] = {"gaussian": 1.19, "block": 1.0}
 
 
-class _Ascconv:
-    """The fields of a protocol, by lower-case name. Siemens leaves out those that are 0."""
-
-    def __init__(self, text: str) -> None:
-        # A .pro file has other "name = value" text before the block.
-        block = text.split("### ASCCONV BEGIN", 1)[-1].partition("### ASCCONV END")[0]
-        pairs = (line.partition("=") for line in block.splitlines())
-        self.fields = {name.strip().lower(): value.strip().strip('"') for name, _, value in pairs}
-        self.sequence = self.fields.get("tsequencefilename", "").rpartition("\\")[2].lower()
-        self.free_text = self.fields.get("swipmemblock.tfree", "")
-        self.volume_count = self.number("lrepetitions") + 1
-
-    def number(self, name: str) -> float:
-        found = re.match(NUMBER, self.fields.get(name, ""))
-        return float(found[0]) if found and abs(float(found[0])) < 1e12 else 0.0
-
-    def integer(self, index: int) -> float:
-        return self.number(f"swipmemblock.alfree[{index}]")
-
-    def double(self, index: int) -> float:
-        return self.number(f"swipmemblock.adfree[{index}]")
-
-
-def siemens_protocol(ascconv_text: str) -> Protocol:
+def siemens_protocol(ascconv: Ascconv) -> Protocol:
     """The frequency, and the saturation where the sequence's layout is known."""
-    ascconv = _Ascconv(ascconv_text)
-    mhz = ascconv.number("stxspec.asnucleusinfo[0].lfrequency") / 1e6
-    return header_protocol(mhz=mhz, **(_snapshot_train(ascconv) or _dkfz_train(ascconv)))
+    return header_protocol(mhz=ascconv.mhz, **(_snapshot_train(ascconv) or _dkfz_train(ascconv)))
 
 
-def siemens_offsets(ascconv_text: str, frame_count: int) -> OffsetList | None:
+def siemens_offsets(ascconv: Ascconv, frame_count: int) -> OffsetList | None:
     """The list that the protocol holds, or one generated from its fields, or ``None``."""
-    ascconv = _Ascconv(ascconv_text)
     if offsets := listed_offsets(ascconv.free_text, "the Siemens protocol (CESTOffsets)"):
         offsets = replace(offsets, omits_s0=ascconv.volume_count == len(offsets.values) + 1)
     elif layout := _dkfz_layout(ascconv):
         offsets = _dkfz(ascconv, layout, frame_count)
     elif _is_other_cest(ascconv):
         offsets = _pairs(ascconv, frame_count)
-    if offsets is None:
-        return None
-    return replace(offsets, protocol=siemens_protocol(ascconv_text))
+    return replace(offsets, protocol=siemens_protocol(ascconv)) if offsets else None
 
 
 def listed_offsets(free_text: str, source: str) -> OffsetList | None:
@@ -124,22 +97,10 @@ def listed_offsets(free_text: str, source: str) -> OffsetList | None:
     words = listed[1].strip("|").split("|") if listed else [""]
     if not all(re.fullmatch(NUMBER, word) for word in words):
         raise CestError(
-            f"The offsets in {source} are cut short or illegible. Give the sequence's own list "
-            "(offsets)."
+            f"The offsets in {source} are cut short or illegible. Give the sequence's own list.",
+            option="offsets",
         )
     return OffsetList(offset_array([float(word) for word in words], source), "hz", source)
-
-
-def free_text_of(ascconv_text: str) -> str:
-    """The text field in which a sequence keeps its list, or the name of its ``.seq`` file."""
-    return _Ascconv(ascconv_text).free_text
-
-
-def sequence_settings(ascconv_text: str) -> dict[str, str]:
-    """The fields that decide the saturation. Series that agree in them played the same."""
-    names = ("swipmemblock.", "tsequencefilename", "lrepetitions")
-    fields = _Ascconv(ascconv_text).fields
-    return {name: value for name, value in fields.items() if name.startswith(names)}
 
 
 def played_sequence(free_text: str, folders: Iterable[Path]) -> Path | None:
@@ -150,67 +111,67 @@ def played_sequence(free_text: str, folders: Iterable[Path]) -> Path | None:
     return None
 
 
-def _snapshot_train(ascconv: _Ascconv) -> dict[str, Any]:
+def _snapshot_train(ascconv: Ascconv) -> dict[str, Any]:
     names = [name for name in _SNAPSHOT_LAYOUTS if re.search(name, ascconv.sequence)]
     # Anyone may call a sequence gre_cest. Only its list shows that it is this one.
     is_known = "CESTOffsets=" in ascconv.free_text or "mpi04" in ascconv.sequence
     if not names or not is_known or "pulseq" in ascconv.sequence:
         return {}
     layout = _SNAPSHOT_LAYOUTS[names[0]]
-    if not ascconv.integer(layout.pulses):  # With no pulses stated, the amplitude is continuous.
-        return {"b1_ut": ascconv.double(layout.b1_ut)}
-    shape = _SNAPSHOT_SHAPES.get(int(ascconv.integer(layout.shape))) if layout.shape else None
+    if not ascconv.integers[layout.pulses]:  # With no pulses stated, the amplitude is continuous.
+        return {"b1_ut": ascconv.doubles[layout.b1_ut]}
+    shape = _SNAPSHOT_SHAPES.get(int(ascconv.integers[layout.shape])) if layout.shape else None
     train = pulse_train(
-        ascconv.integer(layout.pulses),
-        ascconv.integer(layout.pulse_us) / 1e6,
-        ascconv.integer(layout.pause_ms) / 1e3,
-        ascconv.double(layout.b1_ut) * _RMS_OVER_MEAN.get(shape, np.nan),
+        ascconv.integers[layout.pulses],
+        ascconv.integers[layout.pulse_us] / 1e6,
+        ascconv.integers[layout.pause_ms] / 1e3,
+        ascconv.doubles[layout.b1_ut] * _RMS_OVER_MEAN.get(shape, np.nan),
     )
-    return train | {"pulse_shape": shape, "recovery_s": ascconv.integer(layout.recovery_ms) / 1e3}
+    return train | {"pulse_shape": shape, "recovery_s": ascconv.integers[layout.recovery_ms] / 1e3}
 
 
-def _is_other_cest(ascconv: _Ascconv) -> bool:
+def _is_other_cest(ascconv: Ascconv) -> bool:
     """Whether it is a CEST sequence whose name does not tell its layout."""
     is_named = re.search("pulseq|mpi?_?04|816|_rev[0-9]", ascconv.sequence)
     return "cest" in ascconv.sequence and not is_named and "CESTOffsets=" not in ascconv.free_text
 
 
-def _dkfz_layout(ascconv: _Ascconv) -> _DkfzLayout | None:
+def _dkfz_layout(ascconv: Ascconv) -> _DkfzLayout | None:
     if revision := re.search(r"cest.*_rev([0-9]{1,9})", ascconv.sequence):
         return _DKFZ_REVISIONS.get(int(revision[1]))
     # The older sequence has no mark, so each of its fields must hold what belongs there.
     older = _DKFZ_OLDER
     fits = (
-        1 <= ascconv.integer(2) <= 8
-        and 1 <= ascconv.integer(older.sampling) <= 4
-        and ascconv.integer(older.pulses) >= 1
-        and ascconv.integer(older.pulse_us) >= 1000
-        and 1 <= ascconv.integer(older.duty_percent) <= 100
+        1 <= ascconv.integers[2] <= 8
+        and 1 <= ascconv.integers[older.sampling] <= 4
+        and ascconv.integers[older.pulses] >= 1
+        and ascconv.integers[older.pulse_us] >= 1000
+        and 1 <= ascconv.integers[older.duty_percent] <= 100
     )
     return older if fits and _is_other_cest(ascconv) else None
 
 
-def _dkfz_train(ascconv: _Ascconv) -> dict[str, Any]:
+def _dkfz_train(ascconv: Ascconv) -> dict[str, Any]:
     if (layout := _dkfz_layout(ascconv)) is None:
         return {}
-    count, mean_ut = ascconv.integer(layout.pulses), ascconv.double(layout.b1_ut)
+    count, mean_ut = ascconv.integers[layout.pulses], ascconv.doubles[layout.b1_ut]
     if not count:  # With no pulses stated, the amplitude is continuous.
         return {"b1_ut": mean_ut}
-    recovery = {"recovery_s": ascconv.integer(layout.recovery_ms) / 1e3}
+    recovery = {"recovery_s": ascconv.integers[layout.recovery_ms] / 1e3}
     is_older = layout is _DKFZ_OLDER
-    if not is_older and ascconv.integer(layout.pulses + 1) > 1:
+    if not is_older and ascconv.integers[layout.pulses + 1] > 1:
         return recovery  # blocks of several pulses, whose timing is not published
     # Nor are the revisions' codes for the shape, without which the mean gives no rms.
-    shape = _DKFZ_OLDER_SHAPES.get(int(ascconv.integer(2))) if is_older else None
-    pulse_s = ascconv.integer(layout.pulse_us) / 1e6
-    pause_s = pulse_s * (100 / (ascconv.integer(layout.duty_percent) or np.nan) - 1)
+    shape = _DKFZ_OLDER_SHAPES.get(int(ascconv.integers[2])) if is_older else None
+    pulse_s = ascconv.integers[layout.pulse_us] / 1e6
+    pause_s = pulse_s * (100 / (ascconv.integers[layout.duty_percent] or np.nan) - 1)
     train = pulse_train(count, pulse_s, pause_s, mean_ut * _RMS_OVER_MEAN.get(shape, np.nan))
     return train | recovery | {"pulse_shape": shape}
 
 
-def _dkfz(ascconv: _Ascconv, layout: _DkfzLayout, frame_count: int) -> OffsetList | None:
-    planned = ascconv.integer(layout.measurements) if layout.measurements else frame_count
-    sampling, largest = ascconv.integer(layout.sampling), ascconv.double(layout.largest_ppm)
+def _dkfz(ascconv: Ascconv, layout: _DkfzLayout, frame_count: int) -> OffsetList | None:
+    planned = ascconv.integers[layout.measurements] if layout.measurements else frame_count
+    sampling, largest = ascconv.integers[layout.sampling], ascconv.doubles[layout.largest_ppm]
     if planned != frame_count or not 3 <= frame_count <= MAX_FRAMES:
         return None
     if sampling not in (_REGULAR, _ALTERNATING, _SINGLE) or not largest:
@@ -223,14 +184,14 @@ def _dkfz(ascconv: _Ascconv, layout: _DkfzLayout, frame_count: int) -> OffsetLis
         values[:] = largest
     source = "the sampling fields of the Siemens protocol (DKFZ sequence)"
     offsets = OffsetList(np.r_[S0_PPM, values] + 0.0, "ppm", source, inferred=True)
-    recovery_ms = np.full(frame_count, ascconv.integer(layout.recovery_ms))
-    recovery_ms[0] = ascconv.integer(layout.s0_recovery_ms)
+    recovery_ms = np.full(frame_count, ascconv.integers[layout.recovery_ms])
+    recovery_ms[0] = ascconv.integers[layout.s0_recovery_ms]
     return with_facts(offsets, {"recovery_s": recovery_ms / 1e3})
 
 
-def _pairs(ascconv: _Ascconv, frame_count: int) -> OffsetList | None:
+def _pairs(ascconv: Ascconv, frame_count: int) -> OffsetList | None:
     """The GluCEST sequence: each size from start to end, positive and then negative."""
-    start, end, step = (ascconv.double(index) for index in (1, 2, 3))
+    start, end, step = ascconv.doubles[1:4]
     if not step or abs(2 * (abs((end - start) / step) + 1) - frame_count) > 0.01:
         return None
     sizes = np.linspace(start, end, frame_count // 2).round(10)
@@ -240,9 +201,9 @@ def _pairs(ascconv: _Ascconv, frame_count: int) -> OffsetList | None:
 
 def pro_offsets(path: Path) -> OffsetList:
     """The offsets of an exported protocol."""
-    text, source = read_text(path), f"“{path.name}”"
+    ascconv, source = parse_ascconv(read_text(path)), f"“{path.name}”"
     try:
-        offsets = siemens_offsets(text, int(_Ascconv(text).volume_count))
+        offsets = siemens_offsets(ascconv, ascconv.volume_count) if ascconv else None
     except CestError as refusal:
         raise refusal.about(source) from None
     if offsets is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_cest.data.errors import Answer, CestError
-from napari_cest.data.scan import OffsetList, OffsetUnit
+from napari_cest.data.scan import CEST_OPTIONS, OffsetList, OffsetUnit, OptionNames
 from napari_cest.data.series import Note
 
 _LABELS = {"ppm": "ppm", "hz": "Hz"}
@@ -39,12 +39,17 @@ def times_in_seconds(times: np.ndarray) -> tuple[np.ndarray, str]:
 
 
 def to_ppm(
-    offsets: OffsetList, *, unit: str | None, mhz: float | None, trusted: bool = False
+    offsets: OffsetList,
+    *,
+    unit: str | None,
+    mhz: float | None,
+    trusted: bool = False,
+    names: OptionNames = CEST_OPTIONS,
 ) -> tuple[np.ndarray, list[Note]]:
     """The offsets in ppm, and what was inferred on the way.
 
     ``unit`` is the user's word. A stated unit that the values contradict is refused, unless it
-    is ``trusted``.
+    is ``trusted``. Remedies call the settings by ``names``.
     """
     given = unit.lower() if unit else None
     if given not in (None, *_LABELS):
@@ -61,7 +66,7 @@ def to_ppm(
     if taken is None:
         raise CestError(
             f"The offsets from {offsets.source} ({span}) could be in ppm or in Hz. "
-            "Give their unit (unit: ppm or hz).",
+            f"Give their unit ({names.unit}).",
             *(Answer(f"They are in {label}", {"unit": key}) for key, label in _LABELS.items()),
         )
     notes = []
@@ -76,7 +81,7 @@ def to_ppm(
         )
         if not trusted:
             raise CestError(
-                f"{text} Correct the unit, or use them as stated (override: unit).",
+                f"{text} Correct the unit, or use them as stated ({names.override_unit}).",
                 Answer("Use them as stated", {"override": "unit"}),
             )
         notes.append(Note(f"{text} They are used as stated."))
