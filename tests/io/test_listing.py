@@ -11,7 +11,8 @@ from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.io.folder_export import replacing_results
-from napari_cest.io.listing import b0_scan_beside, list_scans
+from napari_cest.io.listing import list_scans
+from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.roles import series_role, volume_role
 from napari_cest.io.scans import read_scan
 

@@ -182,3 +182,10 @@ def test_real_scans_find_their_lists(real_data, name, mhz, count, ends):
     assert len(series.values) == count
     np.testing.assert_allclose(series.offsets_ppm[[0, -1]], ends)
     assert not any("ffsets" in note.text for note in series.notes if note.warning)
+
+
+def test_a_mistyped_way_to_match_is_refused(tmp_path):
+    path = save(tmp_path / "a.nii", np.ones((4, 4, 1, 3)))
+    with pytest.raises(CestError, match="Cannot match images by 'voxl'") as refusal:
+        load(path, offsets="-300, -3.5, 3.5", mask=path, match="mask=voxl")
+    assert refusal.value.option == "match"

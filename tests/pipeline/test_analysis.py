@@ -175,3 +175,19 @@ def test_standard_errors_match_the_scatter_between_repeats(denoiser, tmp_path):
         assert np.sqrt(stated / scatter) == pytest.approx(1, abs=0.25)
     if denoiser == "none":
         assert np.nanmean(runs[0]["apt_mtrrex_bias"].values) > 0
+
+
+@pytest.mark.parametrize(
+    ("listed", "remedy"),
+    [
+        (None, r"Give them \(wassr_offsets\)"),
+        ("-100:10:100", r"unit \(wassr_offsets: "),
+        ("-1:0.1:1 Hz", r"\(override: wassr\)"),
+    ],
+)
+def test_remedies_for_a_b0_scan_name_its_own_options(tmp_path, listed, remedy):
+    cest = save(tmp_path / "cest.nii", np.full((8, 6, 1, 1), 500) * spectrum(LISTED))
+    wassr = save(tmp_path / "w.nii", np.ones((8, 6, 1, 21)))
+    with pytest.raises(nc.CestError, match=f"^WASSR: .*{remedy}") as refusal:
+        nc.run(cest, offsets=LISTED, wassr=wassr, wassr_offsets=listed, model="none")
+    assert not refusal.value.answers

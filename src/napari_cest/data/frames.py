@@ -24,6 +24,7 @@ def parse_frames(text: str, count: int) -> list[int]:
 def format_frames(indices: Iterable[int]) -> str:
     """The inverse of ``parse_frames``."""
     parts = []
+    # Within a run of consecutive indices, each exceeds its position by the same amount.
     for _, run in groupby(enumerate(sorted(indices)), key=lambda pair: pair[1] - pair[0]):
         numbers = [index + 1 for _, index in run]
         parts.append(f"{numbers[0]}-{numbers[-1]}" if len(numbers) > 1 else str(numbers[0]))
@@ -32,4 +33,5 @@ def format_frames(indices: Iterable[int]) -> str:
 
 def name_frames(indices: Collection[int]) -> str:
     """``frame 3`` or ``frames 1-3, 7``, for a sentence."""
-    return f"frame{'s' * (len(indices) > 1)} {format_frames(indices)}"
+    noun = "frames" if len(indices) > 1 else "frame"
+    return f"{noun} {format_frames(indices)}"

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 _NAME = re.compile("“[^”]*”")
+_LISTED_IN_REFUSALS = 12
 CHECKSUM = "sha256:"
 
 
@@ -24,7 +25,7 @@ def without_names(text: str, roles: Mapping[str, str]) -> str:
     return _NAME.sub("[name withheld]", text)
 
 
-def first_few(items: Sequence[str], most: int) -> str:
+def first_few(items: Sequence[str], most: int = _LISTED_IN_REFUSALS) -> str:
     """Like ``a, b and 3 more``."""
     listed, more = ", ".join(items[:most]), len(items) - most
     return f"{listed} and {more} more" if more > 0 else listed

@@ -18,9 +18,8 @@ from napari_cest.io.limits import check_header_file, check_size
 from napari_cest.io.maps import Content, choose_map, unit_named
 from napari_cest.io.offsets.bruker import Parameters, bruker_offsets, bruker_protocol
 from napari_cest.io.scans import read_scan
-from napari_cest.io.sides import position_notes
+from napari_cest.io.sides import LPS_TO_RAS, is_valid_affine, position_notes
 
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # In milliseconds. Inversion times come first, since such scans may vary the repetition time too.
 _RELAXATION_TIMES: dict[str, Literal["inversion", "saturation"]] = {
     "VisuAcqInversionTime": "inversion",
@@ -51,28 +50,23 @@ def bruker_contents(folder: Path) -> list[Content]:
 
 def _read(folder: Path, chosen: Part | None = None) -> Scan:
     scan_folder = folder.parent.parent
-    with refusing_damage(folder, "Bruker"):
+    with refusing_damage(folder, "Bruker", strict=True):
         geometry = _geometry(_header(folder), folder)
         dataset = Dataset(folder / "2dseq", combine_complex=False)
         frames, notes = _frames(dataset, geometry.shape)
         parts = _parts(folder)
     if chosen is None:
         notes += position_notes(_position(folder))
+    protocol = bruker_protocol(scan_folder)
     if len(parts) == 1:
-        return Scan(
-            frames,
-            geometry,
-            bruker_protocol(scan_folder),
-            bruker_offsets(scan_folder),
-            _relaxation(folder, len(frames)),
-            unit_named(parts[0].content.unit),
-            tuple(notes),
-        )
+        offsets, relaxation = bruker_offsets(scan_folder), _relaxation(folder, len(frames))
+        unit = unit_named(parts[0].content.unit)
+        return Scan(frames, geometry, protocol, offsets, relaxation, unit, tuple(notes))
     # The times and offsets in the header are those of the series that these maps were made from.
     if chosen is None:
         titles = ", ".join(part.title or "unnamed" for part in parts)
         notes.append(Note(f"The frames are no series, but maps: {titles}."))
-        return Scan(frames, geometry, bruker_protocol(scan_folder), notes=tuple(notes))
+        return Scan(frames, geometry, protocol, notes=tuple(notes))
     values = frames[chosen.frames]
     for part in parts:
         if part.title.lower() == "fit valid":
@@ -80,7 +74,7 @@ def _read(folder: Path, chosen: Part | None = None) -> Scan:
     title = chosen.title or f"the one in {chosen.content.unit}"
     notes.append(Note(f"Of the {len(parts)} maps in the reconstruction, read: {title}."))
     unit = unit_named(chosen.content.unit)
-    return Scan(values, geometry, bruker_protocol(scan_folder), unit=unit, notes=tuple(notes))
+    return Scan(values, geometry, protocol, unit=unit, notes=tuple(notes))
 
 
 def _offered(folder: Path, *, search: bool) -> list[Part]:
@@ -95,7 +89,7 @@ def _offered(folder: Path, *, search: bool) -> list[Part]:
 
 
 def _parts(folder: Path) -> list[Part]:
-    with refusing_damage(folder, "Bruker"):
+    with refusing_damage(folder, "Bruker", strict=True):
         header = _header(folder)
         parts = parts_of(header, _frame_groups(header), Parameters(folder / "visu_pars"))
     is_t1_series = len(parts) == 1 and _relaxation(folder, len(parts[0].frames)) is not None
@@ -117,7 +111,7 @@ def describe_bruker(
 ) -> tuple[str, tuple[int, int, int], int]:
     """A scan's name, its (slice, y, x) and its number of frames, from the headers alone."""
     folder = _reconstruction(folder, selector)
-    with refusing_damage(folder, "Bruker"):
+    with refusing_damage(folder, "Bruker", strict=True):
         header = _header(folder)
         shape, groups = _shape(header), _frame_groups(header)
     visu, acqp = Parameters(folder / "visu_pars"), Parameters(folder.parent.parent / "acqp")
@@ -214,9 +208,9 @@ def _geometry(header: Dataset, folder: Path) -> Geometry:
             f"The slices of “{folder}” are not parallel and evenly spaced, as in a localiser. "
             "Choose a scan with one slice package."
         )
-    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+    if not is_valid_affine(affine):
         raise ValueError("its orientation or voxel size is invalid")
-    return Geometry(shape, (_LPS_TO_RAS @ affine)[:, [2, 1, 0, 3]], disputed_axes=True)
+    return Geometry(shape, (LPS_TO_RAS @ affine)[:, [2, 1, 0, 3]], disputed_axes=True)
 
 
 def _relaxation(folder: Path, frame_count: int) -> RelaxationSeries | None:

@@ -208,6 +208,12 @@ def read_labels(
         uint8 (slice, y, x).
     notes : tuple of Note
         How it was placed.
+
+    Examples
+    --------
+    >>> labels, notes = nc.read_labels("rois.nii.gz", nc.load("cest.nii.gz").geometry)
+    >>> np.unique(labels).tolist()
+    [0, 1, 2]
     """
     return Door(onto, match=match).labels(source)
 

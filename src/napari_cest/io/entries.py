@@ -182,8 +182,8 @@ def _t1_role(relaxation: RelaxationSeries) -> Proposal:
 def is_spectra_table(path: Path) -> bool:
     """Most tables in a study are results or lists. One of spectra has offsets about water."""
     try:
-        offsets = read_scan(path).offsets if path.stat().st_size <= _SMALL_BYTES else None
-    except (CestError, OSError):
+        offsets = read_scan(path).offsets
+    except CestError:
         return False
     return bool(offsets and offsets.values.min() < 0 < offsets.values.max())
 

@@ -12,6 +12,7 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import OffsetList, RelaxationSeries, Scan
 from napari_cest.data.series import Note
 from napari_cest.data.text import read_text
+from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import check_size
 from napari_cest.io.offsets.checks import header_protocol, offset_array
 from napari_cest.io.offsets.table import NUMBER
@@ -91,7 +92,7 @@ def _read_header(path: Path) -> _Image:
     def integer(name: str, default: int = 1) -> int:
         return int(_numbers(fields[name])[0]) if name in fields else default
 
-    try:
+    with refusing_damage(path, "FDF"):
         columns, rows, slices = [*map(int, _numbers(fields["matrix"])), 1][:3]
         check_size((columns, rows, slices), path)
         width, height, depth = (_MM_PER_CM * size for size in _numbers(fields["roi"]))
@@ -100,7 +101,7 @@ def _read_header(path: Path) -> _Image:
         position_mm = round(_MM_PER_CM * _numbers(fields.get("location", "0 0 0"))[2], 4)
         voxel_mm = (depth / slices, height / rows, width / columns)
         if not (end and all(0 < size < math.inf for size in voxel_mm)):
-            raise ValueError
+            raise ValueError("no valid FDF header")
         return _Image(
             path,
             len(text) + 1,
@@ -113,10 +114,6 @@ def _read_header(path: Path) -> _Image:
             slice_count=integer("slices") if slices == 1 else 1,
             frame_count=integer("array_dim"),
         )
-    except CestError:
-        raise
-    except (LookupError, ValueError, TypeError, OverflowError):
-        raise _damaged(path, "has no valid FDF header") from None
 
 
 def _stored_type(fields: dict[str, str], bits: int, path: Path) -> np.dtype:

@@ -17,11 +17,8 @@ from napari_cest.io.dicom.series import Series, group_series
 from napari_cest.io.entries import ScanEntry, dicom_entry, file_entry, is_spectra_table
 from napari_cest.io.folder_export import MANIFEST, exported_digests
 from napari_cest.io.folders import bruker_scan_of, files_under, format_of
-from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.roles import MIN_SPECTRUM_FRAMES, names_cest
 from napari_cest.io.scans import split_source
-
-__all__ = ["ScanEntry", "b0_scan_beside", "list_scans"]
 
 _SHARE_OF_DICOM_HEADERS = 0.8
 # Simulations and the tutorial have a manifest too, but they are scans.
@@ -33,6 +30,17 @@ def list_scans(folder: str | Path, *, progress: Progress = no_progress) -> list[
 
     Only headers are read, but for small MATLAB, FDF and CSV files. Our own results are
     passed over.
+
+    Returns
+    -------
+    list of ScanEntry
+        Each has a ``source`` for ``read_scan``, a ``shape`` (slice, y, x), a ``frame_count``,
+        and a ``role`` with its ``reason``.
+
+    Examples
+    --------
+    >>> [scan.source for scan in nc.list_scans(".") if scan.role == "wassr"]
+    ['wassr.nii.gz']
     """
     folder = Path(os.path.expanduser(folder))  # noqa: PTH111 - Path's raises for an unknown user
     if not os.path.isdir(folder):  # noqa: PTH112 - Path's raises where access is denied

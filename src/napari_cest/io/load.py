@@ -61,7 +61,7 @@ def load(
     unit
         ``"ppm"`` or ``"hz"``, for a list that does not say.
     mhz
-        The scanner frequency, where the header has none.
+        The scanner frequency in MHz, where the header has none.
     s0
         Reference images that are not part of the series; any number of frames.
     mask
@@ -70,7 +70,7 @@ def load(
         The saturation's rms amplitude in µT and its length in s, and the time in s from a
         readout to the next saturation. Where one varies between frames, it chooses among them.
     pulse_count, duty_cycle, pulse_shape
-        The pulse train.
+        The pulse train. The duty cycle is a share, up to 1.
     frames
         The frames to use, counted from 1, like ``"15-63"``.
     flip_sign
@@ -81,12 +81,20 @@ def load(
     match
         ``"position"`` or ``"voxel"``, where the header of ``s0`` or ``mask`` disagrees with
         the scan's.
+    progress
+        Called with the share that is done.
 
     Returns
     -------
     CestSeries
-        Its ``acquisition`` merges all that the header, the sidecar, the list and these
-        arguments state.
+        Its ``values`` are float32 (frame, slice, y, x). Its ``acquisition`` merges all that
+        the header, the sidecar, the list and these arguments state.
+
+    Examples
+    --------
+    >>> series = nc.load("cest.nii.gz", mask="mask.nii.gz")
+    >>> series.values.shape[0], series.protocol.mhz
+    (91, 200.0)
     """
     scan = read_scan(source, progress=progress)
     series = series_from_scan(

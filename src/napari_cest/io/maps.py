@@ -40,7 +40,6 @@ _REMEDIES = {
     "b1": "Give a map relative to the nominal B1, or a WASABI scan.",
     "t1": "Give a T1 map, or a series with several times or flip angles.",
 }
-_LISTED_IN_REFUSALS = 12
 
 
 class Content(NamedTuple):
@@ -155,4 +154,4 @@ def _may_be_map(content: Content, quantity: Quantity) -> bool:
 
 
 def _listed(contents: Sequence[Content]) -> str:
-    return first_few([str(content) for content in contents], _LISTED_IN_REFUSALS)
+    return first_few([str(content) for content in contents])

@@ -11,17 +11,18 @@ import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
+from napari_cest.data.names import first_few
 from napari_cest.data.scan import OffsetList, Quantity, Scan
 from napari_cest.data.series import Note
 from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import MAX_FRAMES, check_size
 from napari_cest.io.maps import quantity_named
 from napari_cest.io.offsets.checks import header_protocol, offset_array
-from napari_cest.io.offsets.text import OFFSET_NAME, unit_in_name
+from napari_cest.io.offsets.table import OFFSET_NAME
+from napari_cest.io.offsets.text import unit_in_name
 
 _S0_NAME = re.compile(r"(?<![a-z])[sm]0(?![0-9])|[SM]0(?![0-9])")
 _CEST_EVAL_FIELDS = {"mhz": "P.SEQ.FREQ", "b1_ut": "P.SEQ.B1"}
-_LISTED_VARIABLES = 20
 
 Variables = dict[str, np.ndarray]
 
@@ -88,11 +89,7 @@ def _read_variables(path: Path, wanted: list[str]) -> Variables:
 
     roots = {name.partition(".")[0] for name in wanted}
     # The warnings are about MATLAB objects, which are not needed.
-    with (
-        refusing_damage(path, "a MATLAB file"),
-        warnings.catch_warnings(action="ignore"),
-        np.errstate(all="ignore"),
-    ):
+    with refusing_damage(path, "a MATLAB file"), warnings.catch_warnings(action="ignore"):
         shapes = {name: shape for name, shape, kind in whosmat(path) if kind != "sparse"}
         counts = {name: math.prod(shape) for name, shape in shapes.items()} | _nested(path)
         names = [n for n in shapes if not roots or n in roots or counts[n] <= MAX_FRAMES]
@@ -130,10 +127,7 @@ def _flatten(content: dict[str, Any], prefix: str) -> Iterator[tuple[str, np.nda
 
 def _choose(path: Path, cause: str, variables: Variables) -> CestError:
     arrays = sorted((n for n in variables if variables[n].ndim), key=lambda n: -variables[n].size)
-    listed = ", ".join(
-        f"“{name}” ({' × '.join(map(str, variables[name].shape))})"
-        for name in arrays[:_LISTED_VARIABLES]
-    )
+    listed = first_few([f"“{n}” ({' × '.join(map(str, variables[n].shape))})" for n in arrays])
     return CestError(
         f"“{path}” {cause}. Its arrays are: {listed or 'none'}. Name the variables after the "
         f"path, as “{path.name}#images” or “{path.name}#images,offsets,s0”."

@@ -2,16 +2,14 @@
 
 import json
 import math
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
@@ -19,24 +17,22 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note
-from napari_cest.data.text import cannot_read, read_text
+from napari_cest.data.text import read_text
+from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import check_size
+from napari_cest.io.sides import is_valid_affine
 
 SIMULATED = "simulated"
 """The code of the note on a scan that is no measurement."""
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}  # metres and microns
 _PIECE_BYTES = 2**20
 _CLEARLY_THICKER = 1.9
-_DAMAGE: tuple[Any, ...] = (
-    *(OSError, EOFError, ValueError, OverflowError),
-    *(zlib.error, isal_zlib.error, ImageFileError, HeaderDataError),
-)
 
 
 def read_nifti(path: str | Path) -> Scan:
     """The scaled frames of a NIfTI file: its transpose, with the acquired slice axis first."""
     path = Path(path)
-    with _refusing_damage(path):
+    with refusing_damage(path, "NIfTI"):
         image = _open(path)
         geometry, frame_count = _layout(image, path)
         values = _stored_values(image, path)
@@ -57,28 +53,13 @@ def read_nifti(path: str | Path) -> Scan:
 
 def describe_nifti(path: Path) -> tuple[Geometry, int]:
     """The grid and the number of frames, from the header alone."""
-    with _refusing_damage(path):
+    with refusing_damage(path, "NIfTI"):
         return _layout(_open(path), path)
 
 
 def sidecar_path(path: Path) -> Path:
     """``NAME.json`` for ``NAME.nii`` or ``NAME.nii.gz``."""
     return (path.with_suffix("") if path.suffix.lower() == ".gz" else path).with_suffix(".json")
-
-
-@contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
-    try:
-        with np.errstate(all="ignore"):  # a damaged header's NaNs are refused further on
-            yield
-    except CestError:
-        raise
-    except (FileNotFoundError, PermissionError) as error:
-        raise cannot_read(path, error) from error
-    except _DAMAGE as error:
-        raise CestError(
-            f"“{path}” is cut short, damaged or not NIfTI. Copy or export it again."
-        ) from error
 
 
 def _open(path: Path) -> Any:
@@ -98,7 +79,7 @@ def _stored_values(image: Any, path: Path) -> np.ndarray:
         # In pieces, as gzip would otherwise hold a second copy of it all.
         for piece in np.array_split(values.view(np.uint8), 1 + values.nbytes // _PIECE_BYTES):
             if stream.readinto(piece.data) < piece.nbytes:
-                raise EOFError
+                raise EOFError("it ends before its last value")
         stream.read(1)  # gzip verifies its checksum only at the end, which nibabel never reaches
     return values
 
@@ -120,7 +101,7 @@ def _layout(image: Any, path: Path) -> tuple[Geometry, int]:
     if shape[2] == 1 and not affine[:3, 2].any():  # a 2D file need not state a thickness
         normal = np.cross(affine[:3, 0], affine[:3, 1])
         affine[:3, 2] = normal / (np.linalg.norm(normal) or 1.0)
-    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+    if not is_valid_affine(affine):
         raise CestError(f"The voxel sizes or orientation in “{path}” are invalid. Export it again.")
     first = _slice_axis(shape, np.linalg.norm(affine[:3, :3], axis=0), header.get_dim_info()[2])
     y, x = (axis for axis in (2, 1, 0) if axis != first)

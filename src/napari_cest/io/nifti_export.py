@@ -16,9 +16,25 @@ from napari_cest.io.nifti import sidecar_path
 def write_nifti(
     path: str | Path, array: np.ndarray, geometry: Geometry, *, sidecar: dict | None = None
 ) -> None:
-    """Write ([frame,] slice, y, x) in the axis order of the file that ``geometry`` came from.
+    """Write an image in the axis order, and with the affine, of the scan's own file.
 
-    Floats become float32 and booleans uint8. ``sidecar`` goes to ``NAME.json``.
+    Parameters
+    ----------
+    path
+        A name that ends in ``.nii`` or ``.nii.gz``.
+    array
+        (slice, y, x) or (frame, slice, y, x). Floats become float32, and booleans uint8.
+    geometry
+        The grid of the scan that ``array`` was made from.
+    sidecar
+        Saved beside the image, as ``NAME.json``.
+
+    Examples
+    --------
+    >>> t1 = nc.read_scan("t1.nii.gz")
+    >>> nc.write_nifti("t1_ms.nii.gz", 1000 * t1.frames, t1.geometry, sidecar={"unit": "ms"})
+    >>> nc.read_scan("t1_ms.nii.gz").unit
+    'ms'
     """
     path = Path(path)
     if not path.name.endswith((".nii", ".nii.gz")):

@@ -15,9 +15,9 @@ from pydicom.valuerep import DSfloat
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import Map
+from napari_cest.io.sides import LPS_TO_RAS
 
 _UCUM = {"": "1", "1/s": "/s", "ppm": "[ppm]"}
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
 _IMAGE_TYPE = ["DERIVED", "PRIMARY", "VOLUME", "QUANTITY"]
 _LEFT_EMPTY = (
     "PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime StudyID "
@@ -50,7 +50,7 @@ def _decimals(values: Any) -> list[DSfloat]:
 
 
 def _parametric_map(name: str, image: Map, geometry: Geometry) -> Dataset:
-    slice_step, row_step, column_step, origin = (_RAS_TO_LPS @ geometry.affine[:3]).T
+    slice_step, row_step, column_step, origin = (LPS_TO_RAS @ geometry.affine)[:3].T
     slice_mm, row_mm, column_mm = geometry.voxel_mm
     across, down = column_step / column_mm, row_step / row_mm
     if abs(across @ down) > 1e-3:

@@ -16,7 +16,7 @@ from napari_cest.data.text import read_text
 from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import MAX_HEADER_MB, check_size
 from napari_cest.io.maps import Content, choose_map
-from napari_cest.io.sides import position_notes
+from napari_cest.io.sides import is_valid_affine, position_notes
 
 # By the codes in the columns "image_type_mr" and "scanning sequence".
 _KINDS = {0: "magnitude", 1: "real", 2: "imaginary", 3: "phase", 4: "real", 6: "t1map", 18: "b0map"}
@@ -28,13 +28,13 @@ _PHASE_INTERCEPT_MRAD = -3142
 def read_parrec(path: Path, *, quantity: Quantity | None = None) -> Scan:
     """The magnitude frames in floating-point units, which compare between scans, or a map."""
     par, rec = (_partner(path, suffix) for suffix in (".par", ".rec"))
-    with refusing_damage(par, "PAR/REC"), warnings.catch_warnings(action="ignore"):
+    with refusing_damage(par, "PAR/REC", strict=True), warnings.catch_warnings(action="ignore"):
         files = parrec.PARRECImage.make_file_map({"header": _header_text(par), "image": str(rec)})
         image = parrec.PARRECImage.from_file_map(files, scaling="fp", strict_sort=True, mmap=False)
         check_size(image.shape, par, frames=math.prod(image.shape[3:]))
         volumes = np.asarray(image.dataobj).reshape(*image.shape[:3], -1).T
     affine = image.affine[:, [2, 1, 0, 3]]
-    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+    if not is_valid_affine(affine):
         raise CestError(f"The voxel sizes or angles in “{par}” are invalid. Export the scan again.")
     general, table = image.header.general_info, _table(image.header)
     held = _contents(image.header)

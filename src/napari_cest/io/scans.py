@@ -17,13 +17,29 @@ _FILES_GLANCED_AT = 200
 def read_scan(
     source: str | Path, *, quantity: Quantity | None = None, progress: Progress = no_progress
 ) -> Scan:
-    """Read a file or folder, optionally followed by ``#selector``.
+    """Read images of any format, with what their header states.
 
-    The selector names DICOM series (``study#7``, ``study#7+8``) or MATLAB variables.
-    One DICOM file stands for its whole series.
+    Parameters
+    ----------
+    source
+        A file or folder. One DICOM file stands for its series. A ``#selector`` after the path
+        names DICOM series (``study#7+8``), a Bruker reconstruction or MATLAB variables.
+    quantity
+        ``"b0"``, ``"b1"`` or ``"t1"`` picks that map, or a T1 series, from the images stored
+        with it. Images that the header shows to be something else are refused.
+    progress
+        Called with the share that is done.
 
-    With ``quantity``, that map is picked from among the images stored with it, and images that
-    the header shows to be something else are refused. ``"t1"`` may also give a series to fit.
+    Returns
+    -------
+    Scan
+        Its ``frames`` are float32 (frame, slice, y, x), in its ``unit`` if the file states one.
+
+    Examples
+    --------
+    >>> t1 = nc.read_scan("t1.nii.gz")
+    >>> len(t1.frames), t1.unit
+    (1, 's')
     """
     path, selector = split_source(source)
     try:

@@ -1,6 +1,16 @@
-"""Saying what an image's right and left rest on."""
+"""An image's axes in the subject, and what its right and left rest on."""
+
+import numpy as np
 
 from napari_cest.data.series import Note
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""From the axes of DICOM and Bruker to those of NIfTI. It is its own inverse."""
+
+
+def is_valid_affine(affine: np.ndarray) -> bool:
+    """Whether it is finite, and its voxels have a volume."""
+    return bool(np.isfinite(affine).all() and np.linalg.matrix_rank(affine[:3, :3]) == 3)
 
 
 def position_notes(position: str) -> list[Note]:

@@ -12,18 +12,18 @@ from napari_cest.data.series import Note
 from napari_cest.data.text import read_text
 from napari_cest.io.offsets.checks import check_count, offset_array
 from napari_cest.io.offsets.columns import (
-    column_values,
-    has_numbers,
+    best_offset_columns,
     is_counter,
     is_fact,
     labels_conditions,
     may_be_fact,
+    offset_columns,
     read_facts,
     unknown_column,
 )
 from napari_cest.io.offsets.facts import with_facts
-from napari_cest.io.offsets.table import NUMBER, UNIT, Table, parse_number, parse_table
-from napari_cest.io.offsets.text import counts_rows, labelled_list, offset_columns
+from napari_cest.io.offsets.table import NUMBER, UNIT, Table, parse_table
+from napari_cest.io.offsets.text import labelled_list
 
 
 def read_spectra_csv(path: Path) -> Scan:
@@ -33,10 +33,10 @@ def read_spectra_csv(path: Path) -> Scan:
     """
     source = f"“{path.name}”"
     table = parse_table(read_text(path), source)
-    _check_shape(table, source)
-    offset_column, columns = _columns(table, source)
-    offsets = _offsets(table, offset_column, source)
-    values = np.column_stack([column_values(table, column, source) for column in columns])
+    _check_shape(table)
+    offset_column, columns = _columns(table)
+    offsets = offset_array(table.numbers(offset_column, gaps=False), source)
+    values = np.column_stack([table.numbers(column) for column in columns])
     with np.errstate(over="ignore"):
         frames = values.astype(np.float32)[:, None, None]
     may_be_offsets = _dip_at_zero(offsets, frames) and not may_be_fact(table.name(offset_column))
@@ -52,8 +52,8 @@ def read_spectra_csv(path: Path) -> Scan:
         notes.append(Note(f"These columns were not read: {', '.join(unread)}."))
     if missing := int((~np.isfinite(frames)).sum()):
         notes.append(Note(f"Cells without a value in {source}: {missing}.", warning=True))
-    listed = labelled_list(offsets.tolist(), table, offset_column, source, path.stem)
-    listed = with_facts(listed, read_facts(table, source))
+    listed = labelled_list(offsets, table, offset_column, path.stem)
+    listed = with_facts(listed, read_facts(table))
     return Scan(
         frames,
         Geometry.unoriented((1, 1, len(columns))),
@@ -63,7 +63,8 @@ def read_spectra_csv(path: Path) -> Scan:
     )
 
 
-def _check_shape(table: Table, source: str) -> None:
+def _check_shape(table: Table) -> None:
+    source = table.source
     check_count(len(table.rows), source)
     for number, row in zip(table.line_numbers, table.rows, strict=True):
         if len(row) != len(table.rows[0]):
@@ -81,28 +82,34 @@ def _check_shape(table: Table, source: str) -> None:
         )
 
 
-def _columns(table: Table, source: str) -> tuple[int, list[int]]:
+def _columns(table: Table) -> tuple[int, list[int]]:
     """The column of offsets, and those of the spectra."""
-    named = offset_columns(table)
-    first = int(counts_rows(table) and 0 not in named)
-    further = [n for n in range(first, len(table.rows[0])) if not is_fact(table.name(n))]
-    numeric = [column for column in further if has_numbers(table, column)]
+    source, named = table.source, offset_columns(table)
+    no_spectra = CestError(
+        f"{source} is not a table of spectra. Give a column of offsets, then one column for "
+        "each spectrum."
+    )
+    first = 1 if table.counts_rows and 0 not in named else 0
+    further = [n for n in range(first, table.width) if not is_fact(table.name(n))]
+    numeric = [column for column in further if table.has_numbers(column)]
     if len(numeric) < 2 or len(table.rows) < 2:
-        raise _no_spectra(source)
+        raise no_spectra
+    offsets = (best_offset_columns(table) or numeric)[0]
+    further = [column for column in further if column != offsets]
     # The same offsets may be there in the other unit too, or again beside each spectrum.
-    with_unit = [column for column in named if UNIT.search(table.name(column))]
-    in_ppm = [column for column in with_unit if "ppm" in table.name(column).lower()]
-    offsets = (in_ppm or with_unit or named or numeric)[0]
-    twins = [n for n in named if n in numeric and _same_offsets(table, n, offsets, source)]
-    if different := [n for n in with_unit if n in numeric and n not in twins and n != offsets]:
-        raise CestError(
-            f"{source}: the columns “{table.name(offsets)}” and “{table.name(different[0])}” hold "
-            "different offsets. Save each list with its spectra as a table of its own."
-        )
-    further = [column for column in further if column not in (offsets, *twins)]
+    for column in named:
+        if column == offsets or column not in numeric:
+            continue
+        if _same_offsets(table, column, offsets):
+            further.remove(column)
+        elif UNIT.search(table.name(column)):
+            raise CestError(
+                f"{source}: the columns “{table.name(offsets)}” and “{table.name(column)}” hold "
+                "different offsets. Save each list with its spectra as a table of its own."
+            )
     for column in further:
-        if may_be_fact(table.name(column)) and _is_setting(table, column, source):
-            raise unknown_column(table, column, source)
+        if may_be_fact(table.name(column)) and _is_setting(table, column):
+            raise unknown_column(table, column)
         if labels_conditions(table, column, offsets):
             raise CestError(
                 f"{source} has a column of labels, as if its spectra stood one below another. "
@@ -110,38 +117,25 @@ def _columns(table: Table, source: str) -> tuple[int, list[int]]:
             )
     spectra = [n for n in further if n in numeric and not _is_label(table, n, offsets)]
     if not spectra:
-        raise _no_spectra(source)
+        raise no_spectra
     return offsets, spectra
 
 
-def _no_spectra(source: str) -> CestError:
-    return CestError(
-        f"{source} is not a table of spectra. Give a column of offsets, then one column for "
-        "each spectrum."
-    )
-
-
-def _offsets(table: Table, column: int, source: str) -> np.ndarray:
-    cells = zip(table.line_numbers, table.column(column), strict=True)
-    numbers = [parse_number(cell, f"{source}, line {number}") for number, cell in cells]
-    return offset_array(numbers, source)
-
-
-def _same_offsets(table: Table, column: int, other: int, source: str) -> bool:
+def _same_offsets(table: Table, column: int, other: int) -> bool:
     """Whether two columns are equal, or the same list in ppm and in Hz."""
-    one, two = (_offsets(table, n, source) for n in (column, other))
+    one, two = (table.numbers(n, gaps=False) for n in (column, other))
     units = {unit.lower() for n in (column, other) for unit in UNIT.findall(table.name(n))}
     if len(units) > 1:
         return np.array_equal(np.argsort(one, stable=True), np.argsort(two, stable=True))
     return np.array_equal(one, two)
 
 
-def _is_setting(table: Table, column: int, source: str) -> bool:
+def _is_setting(table: Table, column: int) -> bool:
     """Whether the values change in a few steps, or only rise, as no Z-spectrum does."""
     levels = len(set(table.column(column)))
-    if levels == 1 or not has_numbers(table, column):
+    if levels == 1 or not table.has_numbers(column):
         return False
-    only_rises = (np.diff(column_values(table, column, source)) >= 0).all()
+    only_rises = (np.diff(table.numbers(column)) >= 0).all()
     return bool(only_rises) or 2 * levels <= len(table.rows)
 
 

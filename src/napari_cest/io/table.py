@@ -10,10 +10,11 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.text import cannot_read, read_text
+from napari_cest.data.text import read_text
+from napari_cest.io.damage import refusing_damage
 
 SEPARATORS = ",;\t"
 _MAX_ROWS = 10_000
@@ -118,7 +119,7 @@ def _sheets(path: Path) -> list[Rows]:
             return f"{value:.15g}"
         return "" if value is None else str(value)
 
-    try:
+    with refusing_damage(path, "XLSX"):
         with ZipFile(path) as archive:
             unpacked_mb = sum(member.file_size for member in archive.infolist()) / 2**20
         if unpacked_mb > _MAX_UNPACKED_MB:
@@ -130,12 +131,6 @@ def _sheets(path: Path) -> list[Rows]:
             [list(map(text, *rows)) for rows in zip(*sheets, strict=True)]
             for sheets in zip(cells(computed=True), cells(computed=False), strict=True)
         ]
-    except CestError:
-        raise
-    except OSError as error:
-        raise cannot_read(path, error) from None
-    except (BadZipFile, KeyError, ValueError, SyntaxError, TypeError):
-        raise CestError(f"“{path.name}” is damaged or not XLSX. Save it again.") from None
 
 
 def _header_of(grid: Rows, required: Collection[str]) -> int | None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.series import Note
-from napari_cest.io.listing import ScanEntry, list_scans
+from napari_cest.io.entries import ScanEntry
+from napari_cest.io.listing import list_scans
 from napari_cest.io.roles import series_role, volume_role
 from napari_cest.study.study import Row, Study
 

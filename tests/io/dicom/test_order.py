@@ -5,7 +5,8 @@ import pytest
 from dicom_files import classic, save, stored_values, with_private, with_protocol
 
 from napari_cest.data.errors import CestError
-from napari_cest.io.listing import b0_scan_beside, list_scans
+from napari_cest.io.listing import list_scans
+from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.scans import read_scan
 
 VALUES = stored_values(6, 2)

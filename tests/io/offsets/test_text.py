@@ -192,6 +192,7 @@ def test_a_range_in_a_table_takes_its_row_s_power():
         ("ppm,b1_ut\n1,1\n2,high", "line 3: 'high'"),
         ("ppm,b1_ut,B1 (Hz)\n1,1,43\n2,1,43", "several columns"),
         ("offset_ppm,1,2,3\ntsat_s,2,2,4", "Transpose"),
+        ("tsat_s;1;2", "none is named as the offsets"),
         ("x,b1_ut\n0,1\n1,1\n2,3", "none is named as the offsets"),
     ],
 )

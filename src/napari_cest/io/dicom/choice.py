@@ -13,8 +13,6 @@ from napari_cest.io.dicom.runs import scans_in
 from napari_cest.io.dicom.series import Series, selector_of
 from napari_cest.io.maps import Content, choose_map
 
-_LISTED_IN_REFUSALS = 12
-
 
 def choose_series(
     found: Sequence[Series], folder: Path, selector: str | None
@@ -111,7 +109,7 @@ def _ambiguity(scans: Sequence[Sequence[Series]], folder: Path) -> str:
 
 
 def _names(scans: Sequence[Sequence[Series]]) -> str:
-    return first_few([_name(scan) for scan in scans], _LISTED_IN_REFUSALS)
+    return first_few([_name(scan) for scan in scans])
 
 
 def _name(scan: Sequence[Series]) -> str:

@@ -13,9 +13,9 @@ from napari_cest.io.dicom.headers import Image
 from napari_cest.io.dicom.order import check_order, in_order
 from napari_cest.io.dicom.series import Series, same_plane
 from napari_cest.io.dicom.siemens import unpack_mosaics
+from napari_cest.io.sides import LPS_TO_RAS
 
 _SAME_SLICE_MM = 0.02
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,4 +140,4 @@ def _geometry(slices: list[list[Image]], normal: np.ndarray | None, name: str) -
     affine[:3, 1] = np.multiply(first.orientation[3:], first.pixel_mm[0])
     affine[:3, 2] = np.multiply(first.orientation[:3], first.pixel_mm[1])
     affine[:3, 3] = corners[0]
-    return Geometry(shape, _LPS_TO_RAS @ affine, disputed_axes=first.vendor == "bruker")
+    return Geometry(shape, LPS_TO_RAS @ affine, disputed_axes=first.vendor == "bruker")

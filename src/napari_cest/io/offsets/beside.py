@@ -20,7 +20,6 @@ from napari_cest.io.offsets.facts import s0_frames
 from napari_cest.io.offsets.read import read_offsets
 from napari_cest.io.offsets.sidecar import read_sidecar
 from napari_cest.io.offsets.table import parse_table
-from napari_cest.io.offsets.text import counts_rows
 from napari_cest.io.offsets.units import plausible_unit, sampled_sizes
 from napari_cest.io.table import TEXT_SUFFIXES
 
@@ -106,7 +105,9 @@ def _is_plain_list(file: Path) -> bool:
         return False
     table = parse_table(read_text(file), f"“{file.name}”")
     fact_count = sum(map(is_fact, table.names))
-    others = max(map(len, table.rows)) - fact_count - (fact_count and counts_rows(table))
+    others = table.width - fact_count
+    if fact_count and table.counts_rows:
+        others -= 1
     return len(table.rows) == 1 or others == 1
 
 

@@ -12,7 +12,7 @@ from napari_cest.data.acquisition import MHZ_PER_TESLA, Protocol
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import MAX_FRAMES, check_header_file
-from napari_cest.io.offsets.checks import S0_PPM, header_protocol, offset_array
+from napari_cest.io.offsets.checks import MAX_MHZ, S0_PPM, header_protocol, offset_array
 from napari_cest.io.offsets.facts import pulse_train, with_facts
 
 # In order of trust. Readers disagree on the unit of Fp_SatOffset, so its values must tell.
@@ -29,7 +29,6 @@ _LISTS: dict[str, OffsetUnit | None] = {
     "PVM_MagTransFL": "hz",
 }
 _TYPED_UNITS: dict[str, OffsetUnit] = {"unit_hz": "hz", "unit_ppm": "ppm"}
-_HIGHEST_MHZ = 1500
 
 
 class Parameters:
@@ -129,7 +128,7 @@ def _with_reference(
 ) -> OffsetList:
     """The list with the frame without power, which ParaVision 360 acquires first."""
     values = offsets.values
-    s0 = S0_PPM if offsets.unit == "ppm" else S0_PPM * (mhz or _HIGHEST_MHZ)
+    s0 = S0_PPM if offsets.unit == "ppm" else S0_PPM * (mhz or MAX_MHZ)
     pass_length = method.first("PVM_SatTransRepetitions")
     pass_length = pass_length or len(method.numbers("PVM_SatTransFreqValues")) + 1
     frame_count = min(int(acqp.first("NR") or 0), MAX_FRAMES)

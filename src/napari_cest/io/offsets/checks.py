@@ -8,11 +8,12 @@ from napari_cest.data.acquisition import Protocol, PulseShape
 from napari_cest.data.errors import CestError
 from napari_cest.io.limits import MAX_FRAMES
 
+MAX_MHZ = 1500
 S0_PPM = -300.0
 """The label of an unsaturated frame that its source leaves without one."""
 
 _PROTOCOL_RANGES = {
-    "mhz": ("scanner frequency", 15, 1500, " MHz"),
+    "mhz": ("scanner frequency", 15, MAX_MHZ, " MHz"),
     "b1_ut": ("saturation B1", 0.001, 1000, " µT"),
     "tsat_s": ("saturation time", 0.0001, 100, " s"),
     "pulse_count": ("pulse count", 1, 100_000, ""),

@@ -1,4 +1,4 @@
-"""The columns beside the offsets in a table: each frame's power and times."""
+"""What the columns of a table hold, by their names: offsets, powers and times."""
 
 import re
 
@@ -7,12 +7,13 @@ import numpy as np
 from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.errors import CestError
 from napari_cest.io.offsets.checks import given_column
-from napari_cest.io.offsets.table import NUMBER, Table, parse_number
+from napari_cest.io.offsets.table import OFFSET_NAME, UNIT, Table
 
 _COUNTER_NAME = (
     r"(frame|index|image|volume|dynamic|n[or]?|rep(eat|etition)?)( ?(n[or]|number|index))?"
 )
-_MISSING = ("", "-", "nan", "na", "n/a", "#n/a")
+# Other things in ppm or Hz: a field shift, a concentration, a power, "MTRasym at 3.5 ppm".
+_NOT_OFFSETS = re.compile(r"(?i)b0|b1|[wω]1|conc|mhz|[0-9] ?(ppm|hz)")
 
 # A fact's name without its unit, spaces and punctuation.
 _FACT_NAMES = {
@@ -36,6 +37,23 @@ _POWER_OR_TIME = re.compile(
 )
 
 
+def offset_columns(table: Table) -> list[int]:
+    """The columns whose names say that they hold offsets."""
+    return [
+        column
+        for column, name in enumerate(table.names)
+        if OFFSET_NAME.search(name) and not (_NOT_OFFSETS.search(name) or is_fact(name))
+    ]
+
+
+def best_offset_columns(table: Table) -> list[int]:
+    """Of those, the ones in ppm, or else the ones that state a unit, or else all."""
+    named = offset_columns(table)
+    in_ppm = [column for column in named if "ppm" in table.name(column).lower()]
+    with_unit = [column for column in named if UNIT.search(table.name(column))]
+    return in_ppm or with_unit or named
+
+
 def is_counter(name: str) -> bool:
     """Whether a column is headed as the number of a frame or a repeat."""
     return bool(re.fullmatch(_COUNTER_NAME, _plain(name)))
@@ -52,16 +70,16 @@ def may_be_fact(name: str) -> bool:
     return bool(_POWER_OR_TIME.search(plain)) and not re.search(r"(?<![bwωt])[0-9]", plain)
 
 
-def read_facts(table: Table, source: str) -> dict[str, np.ndarray]:
+def read_facts(table: Table) -> dict[str, np.ndarray]:
     """The columns that are headed as powers and times, in µT and s, with a value for each row."""
-    facts = {}
+    facts, source = {}, table.source
     for column, name in enumerate(table.names):
         if (found := _fact_of(name)) is None:
             continue
         fact, unit = found
         if fact in facts:
             raise CestError(f"{source}: several columns may hold {fact}. Keep one.")
-        values = column_values(table, column, source)
+        values = table.numbers(column)
         if np.isnan(values).all():
             continue
         if fact == "b1_ut" and not unit and "b1" in name.lower():
@@ -77,21 +95,6 @@ def read_facts(table: Table, source: str) -> dict[str, np.ndarray]:
     return facts
 
 
-def column_values(table: Table, column: int, source: str) -> np.ndarray:
-    """The numbers of a column, and NaN for its empty cells."""
-    return np.array(
-        [
-            np.nan if cell.lower() in _MISSING else parse_number(cell, f"{source}, line {number}")
-            for number, cell in zip(table.line_numbers, table.column(column), strict=True)
-        ]
-    )
-
-
-def has_numbers(table: Table, column: int) -> bool:
-    """False for a column of remarks."""
-    return any(re.fullmatch(NUMBER, cell) for cell in table.column(column))
-
-
 def labels_conditions(table: Table, column: int, offset_column: int) -> bool:
     """Whether the offsets come again and again, each time with another label in ``column``."""
     labels, offsets = table.column(column), table.column(offset_column)
@@ -100,17 +103,17 @@ def labels_conditions(table: Table, column: int, offset_column: int) -> bool:
     return len(set(zip(labels, offsets, strict=True))) >= 1.5 * len(set(offsets))
 
 
-def unknown_column(table: Table, column: int, source: str) -> CestError:
+def unknown_column(table: Table, column: int) -> CestError:
     """The refusal of a column that changes between frames, and may be part of the saturation."""
     return CestError(
-        f"{source}: the column “{table.name(column) or column + 1}” changes from frame to frame, "
-        "and may be a power or a time. Head it b1_ut (the root mean square), tsat_s, recovery_s "
-        "or time_s, or else remove it."
+        f"{table.source}: the column “{table.name(column) or column + 1}” changes from frame to "
+        "frame, and may be a power or a time. Head it b1_ut (the root mean square), tsat_s, "
+        "recovery_s or time_s, or else remove it."
     )
 
 
 def _plain(name: str) -> str:
-    """Lower-case words. Excel's µ is no UTF-8, and arrives as the replacement character."""
+    """Lower-case words, with u for µ, also where an earlier conversion has lost the µ."""
     name = re.sub("[µμ\ufffd]", "u", name.lower()).replace("₁", "1")
     return " ".join(re.findall(r"[^\W_]+|%", name))
 

@@ -1,17 +1,19 @@
-"""Split text into cells, as people type it and spreadsheets save it."""
+"""Finding the rows of numbers in a text, with their header, separator and decimal mark."""
 
-import csv
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from napari_cest.data.errors import CestError
 from napari_cest.io.offsets.checks import check_count
+from napari_cest.io.table import SEPARATORS, Rows, split_cells
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 UNIT = re.compile(r"(?<![a-z])(ppm|k?hz)(?![a-z])", re.IGNORECASE)
 OFFSET_NAME = re.compile(r"offs|freq|ppm|(?<![a-z])hz|Δω", re.IGNORECASE)
 
-_NUMBER = re.compile(NUMBER)
+_MISSING = "", "-", "nan", "na", "n/a", "#n/a"
 _PLAIN = str.maketrans(
     dict.fromkeys("−–—‐‑‒﹣－", "-")  # noqa: RUF001
     | dict.fromkeys("\u00a0\u2009\u202f", " ")
@@ -31,9 +33,12 @@ _MISTYPED = re.compile(
 )
 _IN_PARENTHESES = re.compile(r"\([0-9.]+(?:,[0-9]+)?\)")  # negative, to a spreadsheet
 _UNIT_CELL = re.compile(r"(?i)|ppm|k?hz|.?t|.?s|sec|min|a\.?u\.?|[-%1]")
-_TIGHT_COMMA = re.compile(r"[0-9],[0-9]")
-_MARKED = re.compile(r"[-+0-9:]*[0-9][.,][0-9]")
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_COMMA_BETWEEN_DIGITS = re.compile(r"[0-9],[0-9]")
+_HAS_MARK = re.compile(r"[-+0-9:]*[0-9][.,][0-9]")
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_COMMENT = re.compile(r"(?:^|(?<=\s))(?:#|%|//)(?![A-Z/]+[!?0A])")  # but not #DIV/0! or #N/A
+# Words before numbers, as in "offsets_ppm = [1 2 3]".
+_LABEL = re.compile(r"[^\W\d][^0-9,;\t=:]{0,80}?[ ,;\t=:\"[(]{1,80}(?=[-+.0-9])")
 
 
 @dataclass(frozen=True)
@@ -44,21 +49,45 @@ class Table:
     ``units`` the unit words that stood among the numbers.
     """
 
-    rows: list[list[str]]
+    source: str
+    rows: Rows
     line_numbers: list[int]
     names: list[str]
     titles: list[str]
     units: set[str]
 
-    def column(self, index: int) -> list[str]:
-        """The cells of a column, empty where a row ends before it."""
-        return [row[index] if index < len(row) else "" for row in self.rows]
+    @property
+    def width(self) -> int:
+        return max(map(len, self.rows))
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the first column only numbers the rows, from 0 or from 1."""
+        numbers = [str(number) for number in range(len(self.rows) + 1)]
+        return self.column(0) in (numbers[:-1], numbers[1:])
 
     def name(self, index: int) -> str:
         return self.names[index] if index < len(self.names) else ""
 
+    def column(self, index: int) -> list[str]:
+        """The cells of a column, empty where a row ends before it."""
+        return [row[index] if index < len(row) else "" for row in self.rows]
+
+    def has_numbers(self, index: int) -> bool:
+        """False for a column of remarks."""
+        return any(re.fullmatch(NUMBER, cell) for cell in self.column(index))
+
+    def numbers(self, index: int, *, gaps: bool = True) -> np.ndarray:
+        """The numbers of a column. An empty cell is NaN if it may have ``gaps``, else refused."""
+        numbers = np.full(len(self.rows), np.nan)
+        for row, cell in enumerate(self.column(index)):
+            if not (gaps and cell.lower() in _MISSING):
+                numbers[row] = parse_number(cell, f"{self.source}, line {self.line_numbers[row]}")
+        return numbers
+
 
 def parse_table(text: str, source: str) -> Table:
+    """The numbers in a typed list or a saved table. Refusals call it ``source``."""
     # Spreadsheets save empty rows too, so this bound is loose; the offsets are counted later.
     check_count(max(text.count("\n"), text.count("\r")) / 10, source)
     if grouped := re.search(r"[0-9][\u00a0\u2009\u202f'’][0-9]{3}(?![0-9])", text):
@@ -68,18 +97,21 @@ def parse_table(text: str, source: str) -> Table:
     units = {word.lower() for line in data.values() for word in UNIT.findall(line)}
     body = [_bare(line) for line in data.values()]
     header = (above or comments or [""])[-1]
-    delimiter = _delimiter(body, header, source)
-    rows = [_cells(line, delimiter, source) for line in body]
+    separator = _separator(body, header, source)
+    rows = [_cells(line, separator, source) for line in body]
+
     width = max(map(len, rows))
-    used = sorted({column for row in rows for column, cell in enumerate(row) if cell}) or [0]
-    names = _cells(header, delimiter, source) if width > 1 else [header]
-    if delimiter == " " and len(names) != width:  # "offset (ppm)" is one name
+    names = _cells(header, separator, source) if width > 1 else [header]
+    if separator == " " and len(names) != width:  # "offset (ppm)" is one name
         names = re.findall(r"\S+(?: [(\[]\S*)?", header)
     if width > 1 and len(above) > 1:
-        names = _with_upper_row(names, _cells(above[-2], delimiter, source))
-    names = [names[column] for column in used] if used[-1] < len(names) else []
-    rows = [[row[column] for column in used if column < len(row)] for row in rows]
-    return Table(_with_decimal_points(rows, source), list(data), names, comments + above, units)
+        names = _with_upper_row(names, _cells(above[-2], separator, source))
+
+    filled = sorted({column for row in rows for column, cell in enumerate(row) if cell}) or [0]
+    names = [names[column] for column in filled] if filled[-1] < len(names) else []
+    rows = [[row[column] for column in filled if column < len(row)] for row in rows]
+    rows = _with_decimal_points(rows, source)
+    return Table(source, rows, list(data), names, comments + above, units)
 
 
 def _with_upper_row(names: list[str], upper: list[str]) -> list[str]:
@@ -97,7 +129,7 @@ def _ends_in(name: str, unit: str) -> bool:
 
 
 def parse_number(cell: str, place: str) -> float:
-    if not _NUMBER.fullmatch(cell):
+    if not re.fullmatch(NUMBER, cell):
         found = repr(cell[:40]) if cell else "an empty cell"
         raise CestError(
             f"{place}: {found} is not a number. Write numbers like -3.5, "
@@ -110,7 +142,7 @@ def _lines(text: str) -> tuple[dict[int, str], list[str]]:
     """The lines with content by their number, and the comments."""
     lines, comments = {}, []
     for number, whole in enumerate(text.splitlines(), start=1):
-        line, *comment = re.split(r"(?:^|(?<=\s))(?:#|%|//)(?![A-Z/]+[!?0A])", whole, maxsplit=1)
+        line, *comment = _COMMENT.split(whole, maxsplit=1)
         comments += [words.strip() for words in comment]
         if line.strip(_PUNCTUATION):
             lines[number] = line.strip(" ")
@@ -119,7 +151,7 @@ def _lines(text: str) -> tuple[dict[int, str], list[str]]:
 
 def _bare(line: str) -> str:
     """A line of numbers without unit words, brackets, or spaces inside ranges."""
-    line = re.sub(r"(?i) ?(?<![a-z])(ppm|k?hz)(?![a-z])", "", line)
+    line = re.sub(f"(?i) ?{UNIT.pattern}", "", line)
     if not _IN_PARENTHESES.search(line):
         line = re.sub(r"[][(){}']|\.\.\.$", "", line)
     return ":".join(part.strip(" ") for part in line.split(":"))
@@ -144,8 +176,8 @@ def _is_named_row(line: str) -> bool:
 
 def _is_labelled_row(line: str, header: str) -> bool:
     """Whether it is like "amide, 3.5" below "kind, offset": a number under the offsets' name."""
-    delimiter = max(",;\t", key=header.count)
-    names, cells = header.split(delimiter), line.split(delimiter)
+    separator = max(SEPARATORS, key=header.count)
+    names, cells = header.split(separator), line.split(separator)
     if len(names) != len(cells) or any(map(_is_numeric, names)):
         return False
     pairs = zip(names[1:], cells[1:], strict=True)
@@ -153,83 +185,88 @@ def _is_labelled_row(line: str, header: str) -> bool:
 
 
 def _split_off_header(lines: dict[int, str], source: str) -> tuple[list[str], dict[int, str]]:
+    """The lines above the first row of numbers, and the lines from there on by their number."""
     above: list[str] = []
+    rest = dict(lines)
     for number, line in lines.items():
-        stripped = line.strip(_PUNCTUATION)
-        label = re.match(r"[^\W\d][^0-9,;\t=:]{0,80}?[ ,;\t=:\"[(]{1,80}(?=[-+.0-9])", stripped)
-        rest = stripped[label.end() :] if label else ""
-        is_last = number == next(reversed(lines))
         if above and _is_labelled_row(line, above[-1]):
-            return above, {later: text for later, text in lines.items() if later >= number}
+            return above, rest
+        stripped = line.strip(_PUNCTUATION)
+        label = _LABEL.match(stripped)
+        is_last = len(rest) == 1
         if is_last and above and _is_named_row(line) and _is_named_row(above[-1]):
             raise CestError(
                 f"{source}: its lists run along the rows. Transpose the table, so that the "
                 "offsets stand in one column, headed offset_ppm or offset_hz."
             )
-        # As in "offsets_ppm = [1 2 3]".
-        if label and is_last and not _is_faulty_row(stripped) and _is_numeric(rest):
-            quote = '"' * label[0].endswith('"') if rest.count('"') else ""
-            return [*above, label[0]], {
-                number: quote + rest + '"' * ((quote + rest).count('"') % 2)
-            }
-        # "ppm, 1, 2" above other rows names columns.
-        is_row = _FIRST_CELL_NUMERIC.match(stripped) or (_is_numeric(line) and not label)
-        if is_row or _is_faulty_row(stripped):
-            return above, {later: text for later, text in lines.items() if later >= number}
+        if _is_faulty_row(stripped):
+            return above, rest
+        if is_last and label and _is_numeric(numbers := stripped[label.end() :]):
+            return [*above, label[0]], {number: _with_outer_quotes(numbers, label[0])}
+        # With a label, as in "ppm, 1, 2", numbers above other rows are the names of columns.
+        if _FIRST_CELL_NUMERIC.match(stripped) or (_is_numeric(line) and not label):
+            return above, rest
         if is_last and re.match(r"[-+.0-9]", stripped):
-            return above, {number: line}
-        above.append(line)
+            return above, rest
+        above.append(rest.pop(number))
     raise CestError(f"{source}: no list of numbers was found. Give one row or one column of them.")
 
 
-def _delimiter(body: list[str], header: str, source: str) -> str:
-    """What separates cells. Unless it is the comma, commas between digits are decimal."""
+def _with_outer_quotes(numbers: str, label: str) -> str:
+    """Give quoted cells back the first and last quote, which went with the label and the end."""
+    if '"' in numbers and label.endswith('"'):
+        numbers = f'"{numbers}'
+    return f'{numbers}"' if numbers.count('"') % 2 else numbers
+
+
+def _separator(body: list[str], header: str, source: str) -> str:
+    """What separates cells. Unless it is the comma, commas between digits are decimal.
+
+    ``csv.Sniffer`` cannot do this: it takes decimal commas for separators.
+    """
+    # A quoted cell counts as a word.
     text = "\n".join(re.sub(r'"[^"]*"', "q", line).rstrip("; ") for line in body)
-    for delimiter in ";\t":
-        if delimiter in text and not re.search(r",[\s+-]", text):
-            return delimiter
+    for separator in ";\t":
+        if separator in text and not re.search(r",[\s+-]", text):
+            return separator
     if "," not in text:
         return " "
-    if not _TIGHT_COMMA.search(text):
+    if not _COMMA_BETWEEN_DIGITS.search(text):
         return ","
-    commas = {line.count(",") for line in text.splitlines()}
-    if len(body) > 1 and commas == {header.count(",")}:
+    comma_counts = {line.count(",") for line in text.splitlines()}
+    if len(body) > 1 and comma_counts == {header.count(",")}:
         return ","
     words = text.split()
-    if "." in text or re.search(r",[^\s,]*,[^ ]|,[^\s0-9]|[^0-9],", text):
-        mixed = " " in text and not re.search(r", |[a-zA-Z]", text)
-        if not mixed:
+    if "." in text or re.search(r",[^\s,]*,[^ ]|,[^\s0-9]|[^0-9],", text):  # no decimal commas
+        spaces_separate_too = " " in text and not re.search(r", |[a-zA-Z]", text)
+        if not spaces_separate_too:
             return ","
-    elif not re.search(r",(\s|$)", text) and (
-        any("," not in word for word in words)
-        or len(words) > len(body)
-        or re.search(r"-0,|,0[0-9]", text)
-    ):
-        return " "
-    example = next(word for word in words if _TIGHT_COMMA.search(word)).strip(",")
+    elif not re.search(r",(\s|$)", text):
+        has_whole_number = any("," not in word for word in words)
+        has_telling_zero = re.search(r"-0,|,0[0-9]", text)  # -0 and 05 are no numbers of their own
+        if has_whole_number or has_telling_zero or len(words) > len(body):
+            return " "
+    example = next(filter(_COMMA_BETWEEN_DIGITS.search, words)).strip(",")
     raise CestError(
         f"{source}: the comma in {example[:40]!r} may be a decimal comma or separate two numbers. "
         "Write decimals with a point, or put a space after each separating comma."
     )
 
 
-def _cells(line: str, delimiter: str, source: str) -> list[str]:
-    if delimiter == " ":
+def _cells(line: str, separator: str, source: str) -> list[str]:
+    if separator == " ":
         line = line.strip("; \t").replace("\t", " ")
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        raise CestError(f"{source}: a cell is too long to be a number. Check the file.") from None
+    [cells] = split_cells([line], separator, source)
     return [cell.strip(" \t;") for cell in cells] or [""]
 
 
-def _with_decimal_points(rows: list[list[str]], source: str) -> list[list[str]]:
+def _with_decimal_points(rows: Rows, source: str) -> Rows:
     """Replace decimal commas, once sure that no comma or point groups thousands."""
     cells = {cell for row in rows for cell in row}
-    marked = [cell for cell in cells if _MARKED.match(cell)]
+    marked = [cell for cell in cells if _HAS_MARK.match(cell)]
     with_comma = [cell for cell in marked if "," in cell]
     mixed = with_comma and any("." in cell for cell in marked)
-    maybe_grouped = marked and all(map(_GROUPED.fullmatch, marked))
+    maybe_grouped = marked and all(map(_MAY_BE_THOUSANDS.fullmatch, marked))
     if maybe_grouped and not with_comma:  # 1.024 after 512, 640, 768 and 896
         whole = {abs(int(cell)) for cell in cells if re.fullmatch(r"[-+]?[0-9]{2,3}", cell)}
         maybe_grouped = sum(size > 20 for size in whole) > 3

@@ -5,31 +5,32 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.names import first_few
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.io.offsets.checks import check_count, offset_array
 from napari_cest.io.offsets.columns import (
-    has_numbers,
+    best_offset_columns,
     is_counter,
     is_fact,
     labels_conditions,
     may_be_fact,
+    offset_columns,
     read_facts,
     unknown_column,
 )
 from napari_cest.io.offsets.facts import with_facts
-from napari_cest.io.offsets.table import OFFSET_NAME, UNIT, Table, parse_number, parse_table
+from napari_cest.io.offsets.table import UNIT, Table, parse_number, parse_table
 
-# Other things in ppm or Hz: a field shift, a concentration, a power, "MTRasym at 3.5 ppm".
-_NOT_OFFSETS = re.compile(r"(?i)b0|b1|[wω]1|conc|mhz|[0-9] ?(ppm|hz)")
 _NAMES_IN_SOURCE = 4
 
 
 def parse_offsets(text: str, source: str, *, file_stem: str = "") -> OffsetList:
     """The offsets in ``text``, with the powers and times that stand beside them in a table."""
     table = parse_table(text, source)
-    column = _offset_column(table, source)
+    column = _offset_column(table)
     values: list[float] = []
     row_of_frame: list[int] = []
     rows = table.rows if column is None else [[cell] for cell in table.column(column)]
@@ -40,46 +41,45 @@ def parse_offsets(text: str, source: str, *, file_stem: str = "") -> OffsetList:
                 values += _expand(word, place)
                 check_count(len(values), source)
         row_of_frame += [index] * (len(values) - len(row_of_frame))
-    offsets = labelled_list(values, table, column, source, file_stem)
-    if column is None or max(map(len, table.rows)) == 1:
+    offsets = labelled_list(values, table, column, file_stem)
+    if column is None or table.width == 1:
         return offsets
-    facts = read_facts(table, source)
-    offsets = with_facts(offsets, {name: fact[row_of_frame] for name, fact in facts.items()})
-    if unread := _unread_columns(table, column, source):
-        names = ", ".join(f"“{name}”" for name in unread[:_NAMES_IN_SOURCE])
-        more = ", ..." if len(unread) > _NAMES_IN_SOURCE else ""
-        return replace(offsets, source=f"{offsets.source} (columns not read: {names}{more})")
+    facts = {name: fact[row_of_frame] for name, fact in read_facts(table).items()}
+    offsets = with_facts(offsets, facts)
+    if unread := [f"“{name}”" for name in _unread_columns(table, column)]:
+        names = first_few(unread, _NAMES_IN_SOURCE)
+        return replace(offsets, source=f"{offsets.source} (columns not read: {names})")
     return offsets
 
 
-def _unread_columns(table: Table, offset_column: int, source: str) -> list[str]:
+def _unread_columns(table: Table, offset_column: int) -> list[str]:
     """The names of the further columns of numbers. One that may vary the saturation is refused."""
     unread = []
     read = [offset_column, *offset_columns(table)]
-    for column in range(counts_rows(table), max(map(len, table.rows))):
+    first = 1 if table.counts_rows else 0
+    for column in range(first, table.width):
         name = table.name(column)
         if column in read or is_fact(name) or is_counter(name):
             continue
-        is_numeric = has_numbers(table, column)
+        is_numeric = table.has_numbers(column)
         varies = len(set(table.column(column)) - {""}) > 1
         is_suspect = may_be_fact(name) or (is_numeric and not name)
         if (varies and is_suspect) or labels_conditions(table, column, offset_column):
-            raise unknown_column(table, column, source)
+            raise unknown_column(table, column)
         if is_numeric or is_suspect:
             unread.append(name or str(column + 1))
     return unread
 
 
-def labelled_list(
-    values: list[float], table: Table, column: int | None, source: str, file_stem: str
-) -> OffsetList:
-    """``values`` with the unit that the table or its file's name states."""
-    named = _unit_words([] if column is None else table.names[column : column + 1])
+def labelled_list(values: ArrayLike, table: Table, column: int | None, stem: str) -> OffsetList:
+    """``values`` with the unit that the table states, or else the ``stem`` of its file's name."""
+    source = table.source
+    named = _unit_words([] if column is None else [table.name(column)])
     titled = _unit_words(table.titles)
     # A title that mentions both units says nothing.
     units = named or table.units or (titled if len(titled) == 1 else set())
     offsets = offset_array(values, source)
-    if not units and len(in_name := _unit_words([file_stem])) == 1:
+    if not units and len(in_name := _unit_words([stem])) == 1:
         return OffsetList(offsets, _one_unit(in_name, source), f"{source} (unit from its name)")
     return OffsetList(offsets, _one_unit(units, source), source)
 
@@ -88,53 +88,30 @@ def unit_in_name(name: str) -> OffsetUnit | None:
     return _one_unit(_unit_words([name]), f"“{name}”")
 
 
-def counts_rows(table: Table) -> bool:
-    """Whether the first column only numbers the rows."""
-    first = table.column(0)
-    return any(first == [str(start + row) for row in range(len(first))] for start in (0, 1))
-
-
-def offset_columns(table: Table) -> list[int]:
-    """The columns whose names say that they hold offsets."""
-    return [
-        column
-        for column, name in enumerate(table.names)
-        if OFFSET_NAME.search(name) and not (_NOT_OFFSETS.search(name) or is_fact(name))
-    ]
-
-
-def _named_column(table: Table, source: str) -> int | None:
-    """The column whose name says that it holds offsets; of ppm and Hz, the one in ppm."""
-    named = offset_columns(table)
-    in_ppm = [column for column in named if "ppm" in table.names[column].lower()]
-    with_unit = [column for column in named if UNIT.search(table.names[column])]
-    best = in_ppm or with_unit or named
-    if len(best) > 1:
-        names = ", ".join(f"“{table.names[column]}”" for column in best[:5])
-        raise CestError(f"{source}: several columns may hold the offsets ({names}). Keep one.")
-    return best[0] if best else None
-
-
-def _offset_column(table: Table, source: str) -> int | None:
+def _offset_column(table: Table) -> int | None:
     """The column that holds the offsets, or ``None`` where they run along the rows."""
-    widths = [len(row) for row in table.rows]
-    if max(widths) == 1:
-        if counts_rows(table) and any(map(is_counter, table.names)):
+    source, widths = table.source, [len(row) for row in table.rows]
+    if table.width == 1:
+        if table.counts_rows and any(map(is_counter, table.names)):
             raise CestError(f"{source} only numbers the frames. Fill in a column of offsets.")
         return 0
     has_ranges = any(":" in cell for row in table.rows for cell in row)
     has_facts = any(map(is_fact, table.names))
     if (len(widths) == 1 and not has_facts) or (has_ranges and not table.names):
         return None
-    if (column := _named_column(table, source)) is not None:
-        return column
-    if min(widths[:-1]) > 2 and widths[-1] < widths[0] and not table.names:
+    named = best_offset_columns(table)
+    if len(named) > 1:
+        names = first_few([f"“{table.name(column)}”" for column in named], _NAMES_IN_SOURCE)
+        raise CestError(f"{source}: several columns may hold the offsets ({names}). Keep one.")
+    if named:
+        return named[0]
+    if not table.names and min(widths[:-1]) > 2 and widths[-1] < widths[0]:
         return None  # one long row, wrapped
-    if max(widths) == 2 and len(widths) > 2 and counts_rows(table) and not has_facts:
+    if table.width == 2 and len(widths) > 2 and table.counts_rows and not has_facts:
         return 1
-    line = table.line_numbers[widths.index(max(widths))]
+    line = table.line_numbers[widths.index(table.width)]
     raise CestError(
-        f"{source}: line {line} has {max(widths)} columns, and none is named as the offsets. "
+        f"{source}: line {line} has {table.width} columns, and none is named as the offsets. "
         "Keep one row or one column, or head the right column offset_ppm or offset_hz."
     )
 
@@ -149,7 +126,9 @@ def _one_unit(words: set[str], source: str) -> OffsetUnit | None:
     if len(words) > 1 or "khz" in words:
         found = " and ".join(sorted(words)).replace("hz", "Hz")
         raise CestError(f"{source}: the offsets are in {found}. Give them all in ppm or all in Hz.")
-    return "ppm" if "ppm" in words else "hz" if words else None
+    if not words:
+        return None
+    return "ppm" if "ppm" in words else "hz"
 
 
 def _expand(word: str, place: str) -> list[float]:
