@@ -11,11 +11,13 @@ from .data.acquisition import Protocol as Protocol
 from .data.errors import Cancelled as Cancelled
 from .data.errors import CestError as CestError
 from .data.geometry import Geometry as Geometry
+from .data.scan import Scan as Scan
 from .data.series import CestSeries as CestSeries
 from .data.series import Map as Map
 from .denoisers.registry import DENOISERS as DENOISERS
 from .denoisers.registry import denoise as denoise
 from .io.door import read_labels as read_labels
+from .io.entries import ScanEntry as ScanEntry
 from .io.listing import list_scans as list_scans
 from .io.load import load as load
 from .io.nifti_export import write_nifti as write_nifti
