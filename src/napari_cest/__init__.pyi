@@ -14,6 +14,7 @@ from .data.errors import CestError as CestError
 from .data.geometry import Geometry as Geometry
 from .data.options import Options as Options
 from .data.options import option as option
+from .data.scan import Scan as Scan
 from .data.series import CestSeries as CestSeries
 from .data.series import Map as Map
 from .data.series import MapKind as MapKind
@@ -24,6 +25,7 @@ from .denoisers.registry import denoise as denoise
 from .denoisers.spectra import Estimate as Estimate
 from .denoisers.spectra import Spectra as Spectra
 from .io.door import read_labels as read_labels
+from .io.entries import ScanEntry as ScanEntry
 from .io.listing import list_scans as list_scans
 from .io.load import load as load
 from .io.nifti_export import write_nifti as write_nifti

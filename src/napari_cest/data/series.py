@@ -15,8 +15,6 @@ from napari_cest.data.progress import run_in_chunks
 Window = tuple[slice, slice, slice]
 """Part of a grid: slices, rows and columns."""
 Role = Literal["contrast", "parameter", "field", "quality", "flag", "error"]
-SIMULATED = "simulated"
-"""The code of the note that says that a scan is simulated."""
 _VALUES_PER_CHUNK = 2**21
 
 
@@ -25,7 +23,8 @@ class Note:
     """Something that was inferred or left out. A warning asks the user to look.
 
     ``unused`` names an input that was given and played no part, like "B1 map". The step's
-    header says so.
+    header says so. ``code`` tells programs what kind of note it is, and ``option`` names the
+    setting that mends it.
     """
 
     text: str

@@ -7,6 +7,7 @@ from pathlib import Path
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import Quantity, Scan
+from napari_cest.data.text import cannot_read
 from napari_cest.io.folders import format_of
 
 _FORMAT_NAMES = "NIfTI, DICOM, Bruker, PAR/REC, FDF, MATLAB or a CSV of spectra"
@@ -16,13 +17,29 @@ _FILES_GLANCED_AT = 200
 def read_scan(
     source: str | Path, *, quantity: Quantity | None = None, progress: Progress = no_progress
 ) -> Scan:
-    """Read a file or folder, optionally followed by ``#selector``.
+    """Read images of any format, with what their header states.
 
-    The selector names DICOM series (``study#7``, ``study#7+8``) or MATLAB variables.
-    One DICOM file stands for its whole series.
+    Parameters
+    ----------
+    source
+        A file or folder. One DICOM file stands for its series. A ``#selector`` after the path
+        names DICOM series (``study#7+8``), a Bruker reconstruction or MATLAB variables.
+    quantity
+        ``"b0"``, ``"b1"`` or ``"t1"`` picks that map, or a T1 series, from the images stored
+        with it. Images that the header shows to be something else are refused.
+    progress
+        Called with the share that is done.
 
-    With ``quantity``, that map is picked from among the images stored with it, and images that
-    the header shows to be something else are refused. ``"t1"`` may also give a series to fit.
+    Returns
+    -------
+    Scan
+        Its ``frames`` are float32 (frame, slice, y, x), in its ``unit`` if the file states one.
+
+    Examples
+    --------
+    >>> t1 = nc.read_scan("t1.nii.gz")
+    >>> len(t1.frames), t1.unit
+    (1, 's')
     """
     path, selector = split_source(source)
     try:
@@ -30,10 +47,7 @@ def read_scan(
             raise CestError(f"“{path}” does not exist. Check the path.")
         scan = _read(path, selector, quantity, progress)
     except OSError as error:
-        raise CestError(
-            f"Cannot read “{error.filename or path}”: {error.strerror or f'“{error}”'}. "
-            "Check the path and its permissions."
-        ) from error
+        raise cannot_read(path, error) from error
     except MemoryError:
         raise CestError(
             f"“{path}” does not fit in the free memory. Close other programs, or crop it."
@@ -79,11 +93,10 @@ def _read(path: Path, selector: str | None, quantity: Quantity | None, progress:
         return read_dicom(path, selector, quantity=quantity, progress=progress)
     if name is None:
         raise CestError(f"“{path}” is in no format that can be read. Give {_FORMAT_NAMES}.")
+    # Each format's library is imported only when such a file is read.
     reader = getattr(import_module(f"napari_cest.io.{name}"), f"read_{name}")
-    if name in ("bruker", "parrec", "matlab"):
+    if name in ("bruker", "matlab"):
         return reader(path, selector, quantity=quantity)
-    if name != "nifti":
-        return reader(path, selector)
     if selector:
-        raise CestError(f"“{path}” holds one image. Leave out “#{selector}”.")
-    return reader(path)
+        raise CestError(f"“{path}” holds one scan. Leave out “#{selector}”.")
+    return reader(path, quantity=quantity) if name == "parrec" else reader(path)

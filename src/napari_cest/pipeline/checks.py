@@ -171,4 +171,4 @@ def _reversed_sign(
     if (0.5 < z[0] < 0.97 and (b1_ut or 0) < 1.5) or (z[0] < 0.9 and at_4p5 > 0.04):
         flip = Answer("Flip the sign", {"flip_sign": not flipped})
         raise Doubt(text, flip, check="sign", anyway="Keep the sign")
-    return Note(text, warning=True)
+    return Note(text, warning=True, option="flip_sign")

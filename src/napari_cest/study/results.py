@@ -9,7 +9,8 @@ from typing import Self
 from napari_cest.data.errors import CestError
 from napari_cest.data.names import without_names
 from napari_cest.data.options import words
-from napari_cest.data.series import SIMULATED, Note, main_maps
+from napari_cest.data.series import Note, main_maps
+from napari_cest.io.nifti import SIMULATED
 from napari_cest.pipeline.recipe_file import input_roles
 from napari_cest.study.checks import check_study
 from napari_cest.study.comparable import require_clear_design, require_comparable
