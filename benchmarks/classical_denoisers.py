@@ -4,6 +4,7 @@ import numpy as np
 from denoise_accuracy import score
 
 from napari_cest.denoisers.registry import denoise
+from napari_cest.physics.pulses import PulseTrain
 from napari_cest.simulate.acquisition import Acquisition
 from napari_cest.simulate.metrics import score_spectra
 from napari_cest.simulate.noise import Noise
@@ -14,7 +15,6 @@ from napari_cest.simulate.paper_phantoms import (
     tubes_phantom,
 )
 from napari_cest.simulate.phantoms import tumour_phantom
-from napari_cest.simulate.pulses import PulseTrain
 
 METHODS = ("pca-median", "mlsvd", "nlmced", "mppca", "boost-like")
 

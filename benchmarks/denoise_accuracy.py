@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from napari_cest.denoisers.registry import DENOISERS, run_denoiser
-from napari_cest.simulate.bloch_mcconnell import z_spectra
+from napari_cest.physics.bloch_mcconnell import z_spectra
 from napari_cest.simulate.noise import add_rician_noise
 from napari_cest.simulate.phantoms import tumour_phantom
 from napari_cest.simulate.tissues import rat_brain

@@ -18,7 +18,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import numpy as np
 from bmsim_cases import CREATINE, WHITE_MATTER, Case, bmsim_case
 
-from napari_cest.simulate.pulses import PulseTrain
+from napari_cest.physics.pulses import PulseTrain
 from napari_cest.simulate.tissues import rat_brain
 
 TARGET = 100

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_cest.data.acquisition import MHZ_PER_TESLA
-from napari_cest.simulate.bloch_mcconnell import z_spectra
-from napari_cest.simulate.pulses import CONTINUOUS, PulseTrain
-from napari_cest.simulate.tissues import Pool, Tissue
+from napari_cest.physics.bloch_mcconnell import z_spectra
+from napari_cest.physics.pulses import CONTINUOUS, PulseTrain
+from napari_cest.physics.tissue import Pool, Tissue
 
 MHZ = 3 * MHZ_PER_TESLA
 CREATINE = Tissue(3.0, 2.0, (Pool(1.9, 5e-4, 50, 0.1, 1.05),))

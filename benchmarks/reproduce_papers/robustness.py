@@ -9,11 +9,11 @@ from tables import NETWORKS, chosen, heading, row, run
 
 from napari_cest.correct.normalize import normalize
 from napari_cest.io.load import load
+from napari_cest.physics.pulses import PulseTrain
 from napari_cest.simulate.acquisition import Acquisition
 from napari_cest.simulate.noise import Noise
 from napari_cest.simulate.paper_phantoms import amide_phantom, shapes_phantom
 from napari_cest.simulate.phantoms import tumour_phantom
-from napari_cest.simulate.pulses import PulseTrain
 
 PROTOCOLS = {  # the acquisition, the matrix, the slices and the noise
     "3 T, 2 µT, 25 offsets": (Acquisition(np.linspace(-6, 6, 25), 127.7, 2, 2), 50, 3, 0.02),

@@ -12,9 +12,10 @@ from scipy.spatial import KDTree
 from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import CestSeries
+from napari_cest.physics.tissue import Pool
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION, Acquisition
 from napari_cest.simulate.noise import KURMI_NOISE, Noise, add_rician_noise
-from napari_cest.simulate.tissues import RAT_BRAIN, Pool, rat_brain
+from napari_cest.simulate.tissues import RAT_BRAIN, rat_brain
 
 TEXTURE = 0.1  # SD of each property inside a region, as a share of its range
 LESION_WIDTH = 8

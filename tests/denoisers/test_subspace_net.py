@@ -9,7 +9,7 @@ from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import CestError
 from napari_cest.denoisers.registry import denoise, run_denoiser
 from napari_cest.io.load import load
-from napari_cest.simulate.bloch_mcconnell import z_spectra
+from napari_cest.physics.bloch_mcconnell import z_spectra
 from napari_cest.simulate.noise import KURMI_NOISE, Noise
 from napari_cest.simulate.phantoms import tumour_phantom
 from napari_cest.simulate.tissues import rat_brain

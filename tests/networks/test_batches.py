@@ -9,8 +9,8 @@ from napari_cest.networks.batches import image_batch, spectra_batch
 from napari_cest.networks.conditions import Conditions
 from napari_cest.networks.library import GROUP_SIZE, Library
 from napari_cest.networks.loop import seeded
+from napari_cest.physics.bloch_mcconnell import z_spectra
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION as KURMI
-from napari_cest.simulate.bloch_mcconnell import z_spectra
 from napari_cest.simulate.tissues import random_rat_brain
 
 CPU = torch.device("cpu")

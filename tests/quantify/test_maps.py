@@ -3,9 +3,9 @@ import pytest
 from synthetic import OFFSETS, POOLS, line, spectrum, z_series
 
 import napari_cest as nc
+from napari_cest.physics.bloch_mcconnell import z_spectra
 from napari_cest.quantify.choice import candidate_models
 from napari_cest.quantify.pools import PRESETS, pool_model
-from napari_cest.simulate.bloch_mcconnell import z_spectra
 from napari_cest.simulate.tissues import rat_brain
 
 MASK = np.ones((1, 4, 5), bool)

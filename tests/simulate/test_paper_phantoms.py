@@ -5,6 +5,7 @@ import pytest
 
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import CestError
+from napari_cest.physics.pulses import PulseTrain
 from napari_cest.simulate.acquisition import Acquisition
 from napari_cest.simulate.metrics import score_spectra
 from napari_cest.simulate.noise import Noise
@@ -15,7 +16,6 @@ from napari_cest.simulate.paper_phantoms import (
     tubes_phantom,
 )
 from napari_cest.simulate.phantoms import tumour_phantom
-from napari_cest.simulate.pulses import PulseTrain
 
 PHANTOMS = {
     "amide": partial(amide_phantom, [0.001, 0.002]),

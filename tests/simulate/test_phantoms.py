@@ -14,7 +14,7 @@ def clean():
 
 
 def test_raw_frames_normalise_to_the_truth(clean):
-    assert clean.cest.offsets_ppm.tolist() == [300, *RAT_OFFSETS_PPM, 300]
+    assert clean.cest.offsets_ppm.tolist() == [-300, *RAT_OFFSETS_PPM, -300]
     assert len(RAT_OFFSETS_PPM) == 89
     raw = clean.cest.values[:, clean.mask]
     np.testing.assert_allclose(raw[1:-1] / raw[-1], clean.truth.spectra(), atol=1e-6)

@@ -4,11 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from napari_cest.correct.mask import signal_mask
-from napari_cest.data.acquisition import REFERENCE_PPM, Protocol
+from napari_cest.data.acquisition import ALWAYS_S0_PPM, REFERENCE_PPM, Protocol
 from napari_cest.data.errors import Answer, Doubt
 from napari_cest.data.series import CestSeries, some_voxels, spectra_at
 
-ALWAYS_S0_PPM = 150.0
 _ISOLATED = 0.4  # a far offset is S0 only if the next nearer one is below this share of it
 _LOWEST_FAR_Z = 0.85  # beyond REFERENCE_PPM, even in white matter
 _HIGHEST_Z = 1.05

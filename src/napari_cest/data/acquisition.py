@@ -12,6 +12,10 @@ MHZ_PER_TESLA = 42.5764
 PulseShape = Literal["gaussian", "sinc-gaussian", "block", "spin-lock"]
 REFERENCE_PPM = 45.0
 """A frame at least this far from water may be S0, and so be acquired unlike the others."""
+ALWAYS_S0_PPM = 150.0
+"""A frame at least this far from water is S0."""
+S0_PPM = -300.0
+"""The label of an unsaturated frame that has no offset of its own."""
 
 
 class Fact(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_cest.data.acquisition import Acquisition, Protocol
+from napari_cest.data.acquisition import S0_PPM, Acquisition, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, Scan
 from napari_cest.data.series import Note
@@ -20,7 +20,6 @@ from napari_cest.io.merge import (
     same_offsets,
 )
 from napari_cest.io.nifti import sidecar_path
-from napari_cest.io.offsets.checks import S0_PPM
 from napari_cest.io.offsets.sidecar import read_sidecar
 from napari_cest.io.offsets.units import to_ppm
 

@@ -7,17 +7,12 @@ import torch
 from scipy.interpolate import CubicSpline
 from torch.nn.functional import grid_sample
 
+from napari_cest.data.acquisition import ALWAYS_S0_PPM
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.networks.conditions import Conditions, Range
-from napari_cest.simulate.bloch_mcconnell import z_spectra
-from napari_cest.simulate.tissues import (
-    RAT_BRAIN,
-    MtModel,
-    Pool,
-    Tissue,
-    random_rat_brain,
-    rat_brain,
-)
+from napari_cest.physics.bloch_mcconnell import z_spectra
+from napari_cest.physics.tissue import MtModel, Pool, Tissue
+from napari_cest.simulate.tissues import RAT_BRAIN, random_rat_brain, rat_brain
 
 GROUP_SIZE = 16
 """Tissues of one kind that share a protocol and a B1 error, and so may share an image."""
@@ -25,7 +20,6 @@ GROUP_SIZE = 16
 _KNEE_PPM = 1.5  # the grid is even in asinh(offset / knee): fine at water, coarse far out
 _STEP = 0.035
 _UPSAMPLING = 4  # by a spline, so that linear interpolation is then exact enough
-_FURTHEST_PPM = 150.0
 _B0_MARGIN_PPM = 2.0
 _FAT = Tissue(0.35, 0.008, b0_ppm=-3.45)
 _MT_T2_S: dict[MtModel, Range] = {"lorentzian": (1.5e-5, 1e-4), "super-lorentzian": (6e-6, 2e-5)}
@@ -43,7 +37,7 @@ class Library:
         device: torch.device,
         progress: Progress = no_progress,
     ) -> None:
-        reach_ppm = np.abs(conditions.offsets_ppm or _FURTHEST_PPM).max() + _B0_MARGIN_PPM
+        reach_ppm = np.abs(conditions.offsets_ppm or ALWAYS_S0_PPM).max() + _B0_MARGIN_PPM
         self._reach = float(np.arcsinh(reach_ppm / _KNEE_PPM))
         grid = np.linspace(-1, 1, 2 * round(self._reach / _STEP) + 1)
         fine = np.linspace(-1, 1, _UPSAMPLING * (len(grid) - 1) + 1)

@@ -19,13 +19,13 @@ from napari_cest.io.folder_export import replacing_results
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.offsets.read import read_offsets
 from napari_cest.io.offsets.units import to_ppm
+from napari_cest.physics.pulses import CONTINUOUS, PulseTrain
 from napari_cest.pipeline.simulation_options import SimulationOptions
 from napari_cest.simulate import paper_phantoms
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION, RADKE_ACQUISITION, Acquisition
 from napari_cest.simulate.noise import KURMI_NOISE, RADKE_NOISE, Noise
 from napari_cest.simulate.phantom import Phantom
 from napari_cest.simulate.phantoms import TumourPhantom, tumour_phantom
-from napari_cest.simulate.pulses import CONTINUOUS, PulseTrain
 
 _RAT_BRAINS = ("tumour", "amide-levels")
 _PHANTOMS: dict[str, Callable[..., Phantom]] = {

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_cest.data.acquisition import Protocol
+from napari_cest.data.acquisition import ALWAYS_S0_PPM, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.networks.conditions import FEWEST_DCAE_OFFSETS, Conditions
@@ -17,7 +17,6 @@ from napari_cest.simulate.acquisition import KURMI_ACQUISITION
 if TYPE_CHECKING:
     from napari_cest.networks.training import Plan
 
-_S0_PPM = 150.0
 _PAPER_SHARE = 0.7
 _AUTOENCODERS = ("dcae", "dcae-cest")
 _PAPER_LEARNING_RATE = 1e-4  # the wide networks diverge at the slim ones' rate
@@ -93,7 +92,7 @@ def _conditions(options: TrainingOptions) -> Conditions:
     listed = read_offsets(options.offsets)
     protocol = protocol.filled_from(listed.protocol)
     offsets_ppm = np.unique(to_ppm(listed, unit=None, mhz=protocol.mhz)[0])
-    offsets_ppm = offsets_ppm[np.abs(offsets_ppm) < _S0_PPM]
+    offsets_ppm = offsets_ppm[np.abs(offsets_ppm) < ALWAYS_S0_PPM]
     fewest = FEWEST_DCAE_OFFSETS if options.network.startswith("dcae") else 1
     if len(offsets_ppm) < fewest:
         raise CestError(

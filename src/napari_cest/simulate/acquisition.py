@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_cest.data.acquisition import MHZ_PER_TESLA, Protocol
+from napari_cest.data.acquisition import MHZ_PER_TESLA, S0_PPM, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.simulate.bloch_mcconnell import z_spectra
-from napari_cest.simulate.pulses import CONTINUOUS, PulseTrain
-from napari_cest.simulate.tissues import RAT_B1_UT, RAT_MHZ, RAT_OFFSETS_PPM, RAT_TSAT_S, Tissue
+from napari_cest.physics.bloch_mcconnell import z_spectra
+from napari_cest.physics.pulses import CONTINUOUS, PulseTrain
+from napari_cest.physics.tissue import Tissue
+from napari_cest.simulate.tissues import RAT_B1_UT, RAT_MHZ, RAT_OFFSETS_PPM, RAT_TSAT_S
 
-S0_PPM = 300.0
-"""The label of a phantom's unsaturated frames."""
 _MAX_OFFSETS = 1000
 
 
@@ -29,12 +28,11 @@ class Acquisition:
     def __post_init__(self) -> None:
         offsets = np.asarray(self.offsets_ppm, float)
         object.__setattr__(self, "offsets_ppm", offsets)
-        if not (
-            offsets.ndim == 1 and 0 < len(offsets) <= _MAX_OFFSETS and (abs(offsets) < S0_PPM).all()
-        ):
+        fits = offsets.ndim == 1 and 0 < len(offsets) <= _MAX_OFFSETS
+        if not (fits and (abs(offsets) < abs(S0_PPM)).all()):
             raise CestError(
-                f"Give 1 to {_MAX_OFFSETS} offsets inside ±{S0_PPM:g} ppm. Leave out S0 frames: "
-                "the phantom adds its own."
+                f"Give 1 to {_MAX_OFFSETS} offsets inside ±{abs(S0_PPM):g} ppm. "
+                "Leave out S0 frames: the phantom adds its own."
             )
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_cest.data.series import CestSeries
+from napari_cest.physics.tissue import Tissue
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION
 from napari_cest.simulate.noise import Noise
 from napari_cest.simulate.phantom import S0_LEVEL, acquire, check_request, simulated_notes
@@ -15,7 +16,6 @@ from napari_cest.simulate.rat_anatomy import (
     draw_brain,
     rat_tissues,
 )
-from napari_cest.simulate.tissues import Tissue
 
 NOE_DROP = 0.25
 """The tumour's loss of NOE(−3.5) protons. Its amide is unchanged."""

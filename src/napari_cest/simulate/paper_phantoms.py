@@ -12,17 +12,12 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
+from napari_cest.physics.tissue import Pool, Tissue
 from napari_cest.simulate import label_maps
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION, RADKE_ACQUISITION, Acquisition
 from napari_cest.simulate.noise import KURMI_NOISE, RADKE_NOISE, Noise
 from napari_cest.simulate.phantom import S0_LEVEL, Phantom, acquire, check_request, simulated_notes
-from napari_cest.simulate.tissues import (
-    WATER_PROTONS_MM,
-    Pool,
-    Tissue,
-    creatine_solution,
-    random_rat_brain,
-)
+from napari_cest.simulate.tissues import WATER_PROTONS_MM, creatine_solution, random_rat_brain
 
 AMIDE_FRACTIONS = (0.0004, 0.0006, 0.0008, 0.001, 0.0012, 0.0014, 0.0016, 0.0018)
 TUBE_CREATINE_MM = (50, 100, 150, 200) * 2

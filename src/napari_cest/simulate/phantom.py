@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_cest.data.acquisition import S0_PPM
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import CestSeries, Note
-from napari_cest.simulate.acquisition import S0_PPM, Acquisition
+from napari_cest.simulate.acquisition import Acquisition
 from napari_cest.simulate.noise import Noise
 
 S0_LEVEL = 1000.0

@@ -10,8 +10,8 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import CestSeries
+from napari_cest.physics.bloch_mcconnell import z_spectra
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION, Acquisition
-from napari_cest.simulate.bloch_mcconnell import z_spectra
 from napari_cest.simulate.noise import Noise, add_rician_noise
 from napari_cest.simulate.phantom import S0_LEVEL, Phantom, acquire, check_request, simulated_notes
 from napari_cest.simulate.rat_anatomy import (

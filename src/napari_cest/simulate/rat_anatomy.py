@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from napari_cest.data.geometry import Geometry
-from napari_cest.simulate.tissues import RAT_MHZ, Tissue, rat_brain
+from napari_cest.physics.tissue import Tissue
+from napari_cest.simulate.tissues import RAT_MHZ, rat_brain
 
 _FIELD_OF_VIEW_MM = 19.2
 _SLAB_MM = 11.0

@@ -9,8 +9,9 @@ from napari_cest.networks.loop import seeded
 from napari_cest.networks.subspace import filters
 from napari_cest.networks.subspace.basis import COMPONENTS, block_scatter, spectral_basis
 from napari_cest.networks.subspace.scenes import draw_examples, rotating_frame_z
-from napari_cest.simulate.bloch_mcconnell import z_spectra
-from napari_cest.simulate.tissues import RAT_OFFSETS_PPM, Pool, Tissue
+from napari_cest.physics.bloch_mcconnell import z_spectra
+from napari_cest.physics.tissue import Pool, Tissue
+from napari_cest.simulate.tissues import RAT_OFFSETS_PPM
 
 
 def normal(seed, *shape):

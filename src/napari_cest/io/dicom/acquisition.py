@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from napari_cest.data.acquisition import CONDITIONS, Protocol
+from napari_cest.data.acquisition import CONDITIONS, S0_PPM, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.data.series import Note
@@ -15,7 +15,6 @@ from napari_cest.io.dicom.siemens import announced_counts, protocol_text
 from napari_cest.io.dicom.stack import Stack
 from napari_cest.io.folders import bruker_scan_of
 from napari_cest.io.offsets.bruker import bruker_offsets, bruker_protocol
-from napari_cest.io.offsets.checks import S0_PPM
 from napari_cest.io.offsets.facts import with_facts
 from napari_cest.io.offsets.pulseq import pulseq_offsets
 from napari_cest.io.offsets.siemens import (

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from brukerapi.jcampdx import JCAMPDX
 
-from napari_cest.data.acquisition import MHZ_PER_TESLA, Protocol
+from napari_cest.data.acquisition import MHZ_PER_TESLA, S0_PPM, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.io.limits import check_header_file
-from napari_cest.io.offsets.checks import MAX_OFFSETS, S0_PPM, header_protocol, offset_array
+from napari_cest.io.offsets.checks import MAX_OFFSETS, header_protocol, offset_array
 from napari_cest.io.offsets.facts import pulse_train, with_facts
 
 # In order of trust. Readers disagree on the unit of Fp_SatOffset, so its values must tell.

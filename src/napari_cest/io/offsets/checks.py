@@ -5,14 +5,12 @@ from typing import Any, get_args
 
 import numpy as np
 
-from napari_cest.data.acquisition import Protocol, PulseShape
+from napari_cest.data.acquisition import S0_PPM, Protocol, PulseShape
 from napari_cest.data.errors import CestError
 from napari_cest.io.limits import MAX_FRAMES
 
 MAX_OFFSETS = MAX_FRAMES
 MAX_FILE_MB = 16
-S0_PPM = -300.0
-"""The label of an unsaturated frame that its source leaves without one."""
 
 _PROTOCOL_RANGES = {
     "mhz": ("scanner frequency", 15, 1500, " MHz"),

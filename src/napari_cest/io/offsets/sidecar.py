@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_cest.data.acquisition import COLUMNS, Protocol
+from napari_cest.data.acquisition import COLUMNS, S0_PPM, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.offsets.checks import (
-    S0_PPM,
     given_column,
     given_protocol,
     header_protocol,

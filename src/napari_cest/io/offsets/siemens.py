@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_cest.data.acquisition import Protocol
+from napari_cest.data.acquisition import S0_PPM, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.io.offsets.checks import (
     MAX_OFFSETS,
-    S0_PPM,
     given_column,
     header_protocol,
     offset_array,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from napari_cest.simulate.line_shapes import absorption_s
+from napari_cest.physics.line_shapes import absorption_s
 
 T2_S = 1e-5
 

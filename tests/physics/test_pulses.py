@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_cest.data.errors import CestError
-from napari_cest.simulate.pulses import PulseTrain
+from napari_cest.physics.pulses import PulseTrain
 
 
 @pytest.mark.parametrize("shape", ["block", "gaussian", "sinc-gaussian", np.array([1, 3, 2])])

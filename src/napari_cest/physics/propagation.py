@@ -7,7 +7,7 @@ as a share of its pool's equilibrium. Pools of size zero are left out.
 import numpy as np
 from numba import njit
 
-from napari_cest.simulate.small_matrices import (
+from napari_cest.physics.small_matrices import (
     BLOCK_ROWS,
     aligned_rows,
     blend,
@@ -80,8 +80,8 @@ def propagate(
         # Each pulse takes up the phase at which the last ended, so pauses pass at offset zero.
         size = _write_rates(tissue, 0.0, 0.0, 0.0, rates)
         exponentiate(rates, pause_s, pause, size, scratch)
-        for i in range(size * padded(size) if spoiled else 0):
-            if not _is_longitudinal(i // padded(size), size):
+        for i in range(size * padded(size)):
+            if spoiled and not _is_longitudinal(i // padded(size), size):
                 pause[i] = 0
         for o in range(len(offsets)):
             for n in range(len(nodes)):

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 
 from napari_cest.data.errors import CestError
-from napari_cest.simulate.bloch_mcconnell import z_spectra
-from napari_cest.simulate.line_shapes import absorption_s
-from napari_cest.simulate.pulses import CONTINUOUS, PulseTrain
-from napari_cest.simulate.tissues import Pool, Tissue, random_rat_brain, rat_brain
+from napari_cest.physics.bloch_mcconnell import z_spectra
+from napari_cest.physics.line_shapes import absorption_s
+from napari_cest.physics.pulses import CONTINUOUS, PulseTrain
+from napari_cest.physics.tissue import Pool, Tissue
+from napari_cest.simulate.tissues import random_rat_brain, rat_brain
 
 OFFSETS = np.array([-300, -10, -3.5, -0.4, -0.02, 0, 0.005, 0.1, 1.9, 3.6])
 

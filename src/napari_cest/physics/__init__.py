@@ -1,0 +1,1 @@
+"""The physics of saturation and exchange, which fits and phantoms share."""
