@@ -11,6 +11,7 @@ from .data.acquisition import Protocol as Protocol
 from .data.errors import Cancelled as Cancelled
 from .data.errors import CestError as CestError
 from .data.geometry import Geometry as Geometry
+from .data.scan import RelaxationSeries as RelaxationSeries
 from .data.series import CestSeries as CestSeries
 from .data.series import Map as Map
 from .denoisers.registry import DENOISERS as DENOISERS
@@ -34,6 +35,7 @@ from .report.run import run as run
 from .roi.comparison import roi_test as roi_test
 from .roi.mirror import find_midline as find_midline
 from .roi.mirror import mirror as mirror
+from .simulate.phantoms import TumourPhantom as TumourPhantom
 from .simulate.phantoms import tumour_phantom as tumour_phantom
 from .study.project import read_project as read_project
 from .study.project import save_project as save_project

@@ -5,21 +5,11 @@ from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 from synthetic import OFFSETS, POOLS, line, spectrum
 
-from napari_cest.correct.wasabi import rabi
 from napari_cest.data.errors import Cancelled
 from napari_cest.quantify.lorentzian import fit_pools
 from napari_cest.quantify.pools import PRESETS
-from napari_cest.quantify.t1 import recovery, spoiled_gradient_echo
 from napari_cest.simulate.phantoms import random_rat_spectra
-from napari_cest.solver.lanes import allocate
-from napari_cest.solver.least_squares import (
-    _EVALUATE,
-    _compile_kernel,
-    _compile_model,
-    kernel,
-    least_squares,
-    predict,
-)
+from napari_cest.solver.least_squares import best_solution, closest_curve, least_squares, predict
 from napari_cest.solver.lorentzians import lorentzians
 
 SIX = PRESETS["six-pool"]
@@ -29,26 +19,6 @@ SIX = PRESETS["six-pool"]
 def noisy():
     clean = random_rat_spectra(2500, OFFSETS, seed=3)
     return (clean + np.random.default_rng(3).normal(0, 0.01, clean.shape)).astype(np.float32)
-
-
-@pytest.mark.parametrize(
-    ("model", "parameters", "free"),
-    [
-        (lorentzians, [0.8, 0.1, 1.4, 0.05, 2.0, 0.9, 1.0], 7),
-        (rabi, [0.6, 1.1, 0.8, 0.1], 4),
-        (recovery, [0.9, 1.9, 0.7], 3),
-        (spoiled_gradient_echo, [3.0, 2.0, 0.9], 2),
-    ],
-)
-def test_derivatives_equal_finite_differences(model, parameters, free):
-    count, at = len(parameters), np.array(parameters, np.float32)[:, None]
-    for x in (0.23, 0.9, 1.7):
-        workspace = allocate(2 * count + 1)
-        evaluate = _compile_kernel(kernel.evaluate, _EVALUATE)
-        evaluate(_compile_model(model), np.float32([x]), at, workspace, np.empty((1, 1), "f"))
-        steps = 1e-3 * np.eye(count)
-        numeric = (predict(model, [x], at + steps) - predict(model, [x], at - steps))[0] / 2e-3
-        np.testing.assert_allclose(workspace[count : count + free, 0], numeric[:free], atol=2e-3)
 
 
 def test_exact_data_give_back_their_parameters():
@@ -120,3 +90,24 @@ def test_cancelling_stops_the_fit(noisy):
 
     with pytest.raises(Cancelled):
         fit_pools(SIX, OFFSETS, noisy, cancel)
+
+
+def test_the_closest_curve_and_its_scale_are_found_despite_a_gap():
+    curves = np.cos(np.linspace(0, 3, 40)[:, None] * np.arange(1, 9))
+    data = curves[:, [5, 0, 7]] * [2, 0.5, 1]
+    data[3, 2] = np.nan
+    index, scale = closest_curve(data, curves)
+    assert index.tolist() == [5, 0, 7] and scale[:2] == pytest.approx([2, 0.5], 1e-5)
+
+
+def test_the_best_solution_brings_its_own_covariance():
+    x = np.linspace(-2, 2, 21)
+    data = 1 - line(x[:, None], 0.9, np.array([1.0, -1.0]), 1.0)
+    bounds = {"lower": (0, 0, 0.1, 1), "upper": (1, 0, 5, 1), "covariance": True}
+    right, left = (
+        least_squares(lorentzians, x, data, start=(0.5, centre, 2, 1), **bounds)
+        for centre in (1, -1)
+    )
+    best = best_solution([right, left])
+    assert best.parameters[1].tolist() == [1, -1]
+    np.testing.assert_array_equal(best.covariance[..., 1], left.covariance[..., 1])

@@ -32,7 +32,19 @@ def b0_from_wassr(
     method: WassrMethod = "symmetry",
     progress: Progress = no_progress,
 ) -> Map:
-    """Water's position in normalised low-power spectra; NaN where the dip was not sampled."""
+    """Water's position in the Z-spectra of a low-power scan, by their symmetry or a Lorentzian.
+
+    Returns
+    -------
+    Map
+        (slice, y, x), in ppm. NaN where the dip was not sampled.
+
+    Examples
+    --------
+    >>> b0 = nc.b0_from_wassr(nc.normalize(nc.load("wassr.nii.gz")))
+    >>> b0.unit, bool(np.nanmax(abs(b0.values)) < 0.3)
+    ('ppm', True)
+    """
     wassr.require_normalized()
     offsets, spectra = wassr.offsets_ppm, wassr.spectra()
     if len(offsets) < MIN_POINTS or not offsets[0] < 0 < offsets[-1]:
@@ -70,7 +82,19 @@ def why_no_water_dip(offsets_ppm: np.ndarray) -> str | None:
 
 
 def b0_from_spectra(series: CestSeries, *, progress: Progress = no_progress) -> Map:
-    """Self-correction: the centre of symmetry of each Z-spectrum within 2 ppm of its dip."""
+    """Self-correction: the centre of symmetry of each Z-spectrum within 2 ppm of its dip.
+
+    Returns
+    -------
+    Map
+        (slice, y, x), in ppm. NaN where no dip lies near 0. Its note gives the uncertainty.
+
+    Examples
+    --------
+    >>> b0 = nc.b0_from_spectra(nc.normalize(nc.load("cest.nii.gz")))
+    >>> b0.unit, bool(np.nanmax(abs(b0.values)) < 0.3)
+    ('ppm', True)
+    """
     series.require_normalized()
     if reason := why_no_water_dip(series.offsets_ppm):
         raise CestError(f"Self-correction is impossible: {reason}. Give a B0 map, or choose none.")
@@ -98,7 +122,20 @@ def dip_doubts_ppm(offsets: np.ndarray, spectra: np.ndarray, unexplained: np.nda
 
 
 def correct_b0(series: CestSeries, b0: Map, *, progress: Progress = no_progress) -> CestSeries:
-    """Zcorr(x) = Z(x + δ). What then lies outside the sampled range is NaN."""
+    """Move water to 0 ppm: Zcorr(x) = Z(x + δ), where ``b0`` gives δ in ppm on the same grid.
+
+    Returns
+    -------
+    CestSeries
+        Z-spectra at the same offsets. NaN where x + δ lies outside the sampled range.
+
+    Examples
+    --------
+    >>> z = nc.normalize(nc.load("cest.nii.gz"))
+    >>> corrected = nc.correct_b0(z, nc.b0_from_spectra(z))
+    >>> bool(np.nanmedian(abs(nc.b0_from_spectra(corrected).values)) < 0.01)
+    True
+    """
     series.require_normalized()
     offsets, shift_ppm = series.offsets_ppm, b0.values[series.inside]
     shifted = sample_spectra(

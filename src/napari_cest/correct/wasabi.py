@@ -10,7 +10,6 @@ from napari_cest.data.acquisition import MHZ_PER_TESLA
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.series import CestSeries, Map, Note
-from napari_cest.solver.lanes import Rows, cos, sin, sqrt, where
 from napari_cest.solver.least_squares import (
     Solution,
     best_solution,
@@ -28,28 +27,10 @@ _DEPTHS = 1.0, 1.5, 2.0  # d/c: partial recovery lowers it, and each has its own
 _WORST_RESIDUAL = 0.35  # of the spectrum's own spread
 
 
-def rabi(parameters: Rows, count: int, x: np.ndarray, out: Rows, stride: int) -> None:
-    """|c − d·ν²/(ν² + Δ²)·sin²(π√(ν² + Δ²))| with Δ = x − δ. The parameters are c, d, ν, δ.
-
-    Frequencies are in cycles per pulse length.
-    """
-    level, depth, nutation = parameters[0], parameters[1], parameters[2]
-    for i in range(len(x)):
-        detuning = x[i] - parameters[3]
-        squared = nutation * nutation + detuning * detuning
-        effective = sqrt(squared)
-        tilt = nutation * nutation / squared
-        swing = 0.5 - 0.5 * cos(2 * np.pi * effective)
-        signed = level - depth * tilt * swing
-        sign = where(signed < 0, -1, 1)
-        # Twice the derivative of tilt·swing by the squared effective frequency.
-        by_squared = tilt * (np.pi * sin(2 * np.pi * effective) / effective - 2 * swing / squared)
-        row = i * stride
-        out[row] = sign
-        out[row + 1] = 0 - sign * tilt * swing
-        out[row + 2] = 0 - sign * depth * nutation * (2 * swing / squared + by_squared)
-        out[row + 3] = sign * depth * detuning * by_squared
-        out[row + 4] = sign * signed
+def rabi(x: np.ndarray, c: float, d: float, nutation: float, shift: float) -> np.ndarray:
+    """Schuenke's |Z|. ``x``, ``nutation`` and ``shift`` are in cycles per pulse length."""
+    squared = nutation**2 + (x - shift) ** 2  # of the effective field
+    return abs(c - d * nutation**2 / squared * np.sin(np.pi * np.sqrt(squared)) ** 2)
 
 
 def fit_wasabi(wasabi: CestSeries, *, progress: Progress = no_progress) -> tuple[Map, Map]:
@@ -64,7 +45,19 @@ def fit_wasabi(wasabi: CestSeries, *, progress: Progress = no_progress) -> tuple
     Returns
     -------
     b0, b1 : Map
-        In ppm, and as a fraction of the nominal B1. NaN where the model does not hold.
+        (slice, y, x), in ppm and as a fraction of the nominal B1. NaN where the model fails.
+
+    Examples
+    --------
+    One voxel, with water at 0.2 ppm and 90 % of the nominal B1:
+
+    >>> ppm, nutation_hz = np.linspace(-2, 2, 31), 42.58 * 3.7 * 0.9
+    >>> effective_hz = np.hypot(nutation_hz, 128 * (ppm - 0.2))
+    >>> z = abs(1 - 2 * (nutation_hz / effective_hz * np.sin(np.pi * effective_hz * 0.005)) ** 2)
+    >>> grid, pulse = nc.Geometry.unoriented((1, 1, 1)), nc.Protocol(128, b1_ut=3.7, tsat_s=0.005)
+    >>> wasabi = nc.CestSeries(z.reshape(31, 1, 1, 1), ppm, grid, pulse, normalized=True)
+    >>> [round(field.values.item(), 2) for field in nc.fit_wasabi(wasabi)]
+    [0.2, 0.9]
     """
     b0, b1 = wasabi_fields(wasabi, progress=progress)
     if b1 is None:
@@ -133,7 +126,8 @@ def _measure_pulse_s(offsets_hz: np.ndarray, spectra: np.ndarray) -> float:
         return float(np.median(np.nan_to_num(rmse, nan=1)))
 
     # A longer pulse would oscillate faster than the offsets can follow.
-    pulses_s = _PULSES_S[max(1 / (1.5 * np.diff(offsets_hz).min()), _PULSES_S[1]) >= _PULSES_S]
+    longest_s = max(1 / (1.5 * np.diff(offsets_hz).min()), _PULSES_S[1])
+    pulses_s = _PULSES_S[longest_s >= _PULSES_S]
     best, step = min(pulses_s, key=residual), _PULSES_S[1] / _PULSES_S[0]
     found = minimize_scalar(residual, bounds=(best / step, best * step), options={"xatol": 5e-6})
     return float(found.x)

@@ -43,7 +43,9 @@ def _use_kernels() -> None:
     offsets_ppm = np.linspace(-6, 6, 49)
     values = (1 - 0.9 / (1 + offsets_ppm**2)).astype(np.float32).reshape(-1, 1, 1, 1)
     z = CestSeries(values, offsets_ppm, Geometry.unoriented((1, 1, 1)), normalized=True)
-    fit_lorentzian(correct_b0(z, b0_from_spectra(z)), "four-pool").predict([0.0])
+    z = correct_b0(z, b0_from_spectra(z))
+    for model in "four-pool", "five-pool", "six-pool":  # each number of pools has its own code
+        fit_lorentzian(z, model)
 
 
 if __name__ == "__main__":

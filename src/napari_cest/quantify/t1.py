@@ -9,15 +9,14 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import RelaxationSeries
 from napari_cest.data.series import Map, Note
-from napari_cest.solver.lanes import Rows, exp, sin
 from napari_cest.solver.least_squares import (
-    Model,
     Solution,
     best_solution,
     closest_curve,
     least_squares,
     predict,
 )
+from napari_cest.solver.tracing import Model
 
 _T1_RANGE_S = 0.01, 20.0
 _TYPICAL_T1_S = 0.05, 10.0  # a map's median; a thousandfold apart, s and ms cannot overlap
@@ -37,7 +36,21 @@ _FORMULAS = {
 
 
 def t1_from_map(values: np.ndarray, mask: np.ndarray, *, rate: bool = False) -> Map:
-    """T1 in seconds from a T1 map in s or ms or, with ``rate``, an R1 map in 1/s or 1/ms."""
+    """T1 from a T1 map in s or ms or, with ``rate``, an R1 map in 1/s or 1/ms.
+
+    The unit follows from the median of ``values`` in ``mask``. Both are (slice, y, x).
+
+    Returns
+    -------
+    Map
+        In seconds. NaN outside the mask, and where T1 is impossible.
+
+    Examples
+    --------
+    >>> t1_ms = np.full((1, 4, 4), 1500.0)
+    >>> nc.t1_from_map(t1_ms, mask=t1_ms > 0).values.max().item()
+    1.5
+    """
     name = "R1" if rate else "T1"
     given = np.where(mask & np.isfinite(values) & (values > 0), values, np.nan).astype(np.float32)
     if np.isnan(given).all():
@@ -46,9 +59,10 @@ def t1_from_map(values: np.ndarray, mask: np.ndarray, *, rate: bool = False) -> 
     times, typical = (1 / given.astype(float), 1 / median) if rate else (given, median)
     for unit, per_second in (("s", 1), ("ms", 1000)):
         if _TYPICAL_T1_S[0] <= typical / per_second <= _TYPICAL_T1_S[1]:
-            notes = [Note(f"Read the {name} map as {'1/' * rate}{unit} (median {median:.4g}).")]
+            read_as = f"1/{unit}" if rate else unit
+            note = Note(f"Read the {name} map as {read_as} (median {median:.4g}).")
             t1_s, dropped = _possible(times / per_second)
-            return Map(t1_s, "T1", "s", "1/R1" if rate else "as given", (*notes, *dropped))
+            return Map(t1_s, "T1", "s", "1/R1" if rate else "as given", (note, *dropped))
     units = "1/s nor 1/ms" if rate else "s nor ms"
     raise CestError(
         f"The {name} map's median is {median:.4g}, which is plausible in neither {units}. "
@@ -62,7 +76,7 @@ def _possible(t1_s: np.ndarray) -> tuple[np.ndarray, list[Note]]:
     if not known.any():
         return t1_s.astype(np.float32), []
     typical_s = np.median(t1_s[known])
-    # The second shortest of nine: tissue with a short T1 is more than one voxel.
+    # Tissue with a short T1 spans several voxels, so compare with the second shortest of 3 × 3.
     filled, window = np.where(known, t1_s, typical_s), (1, 3, 3)[-t1_s.ndim :]
     around = ndimage.rank_filter(filled, 1, window, mode="constant", cval=typical_s)
     is_lone = t1_s < np.minimum(around, typical_s) / _LONE_RATIO
@@ -72,32 +86,16 @@ def _possible(t1_s: np.ndarray) -> tuple[np.ndarray, list[Note]]:
     return np.where(impossible, np.nan, t1_s).astype(np.float32), notes if impossible.any() else []
 
 
-def recovery(parameters: Rows, count: int, x: np.ndarray, out: Rows, stride: int) -> None:
-    """c·(1 − r·exp(−x·R1)), signed. The parameters are c, r and R1."""
-    level, depth, rate = parameters[0], parameters[1], parameters[2]
-    for i in range(len(x)):
-        decay = exp(-x[i] * rate)
-        row = i * stride
-        out[row] = 1 - depth * decay
-        out[row + 1] = 0 - level * decay
-        out[row + 2] = level * depth * x[i] * decay
-        out[row + 3] = level * out[row]
+def recovery(time_s: np.ndarray, level: float, depth: float, r1: float) -> np.ndarray:
+    """The signed signal after a saturation (``depth`` 1) or an inversion (``depth`` 2)."""
+    return level * (1 - depth * np.exp(-time_s * r1))
 
 
-def spoiled_gradient_echo(
-    parameters: Rows, count: int, x: np.ndarray, out: Rows, stride: int
-) -> None:
-    """c·sin θ/(1 + q·(1 − cos θ)), θ = x·rB1 and q = E/(1 − E). Parameters: c, ln q, held rB1."""
-    level, ratio = parameters[0], exp(parameters[1])
-    for i in range(len(x)):
-        angle = x[i] * parameters[2]
-        half = sin(0.5 * angle)
-        saturation = ratio * 2 * half * half  # 1 − cos θ would lose its digits at small angles
-        row = i * stride
-        out[row] = sin(angle) / (1 + saturation)
-        out[row + 3] = level * out[row]
-        out[row + 1] = 0 - out[row + 3] * saturation / (1 + saturation)
-        out[row + 2] = 0 * level
+def spoiled_gradient_echo(nominal: np.ndarray, level: float, log_q: float, b1: float) -> np.ndarray:
+    """The signal at ``nominal`` flip angles in radians, with q = E/(1 − E) and E = exp(−TR/T1)."""
+    angle = nominal * b1
+    one_minus_cos = 2 * np.sin(angle / 2) ** 2  # 1 − cos would lose its digits at small angles
+    return level * np.sin(angle) / (1 + np.exp(log_q) * one_minus_cos)
 
 
 def fit_t1(
@@ -108,9 +106,29 @@ def fit_t1(
     relative_b1: np.ndarray | None = None,
     progress: Progress = no_progress,
 ) -> Map:
-    """Fit magnitude ``frames`` (frame, slice, y, x) inside ``mask``.
+    """Fit T1 to a series of recovery times or flip angles.
 
-    ``relative_b1`` corrects variable flip angles. A voxel whose T1 ends at a bound is NaN.
+    Parameters
+    ----------
+    frames
+        Magnitudes (frame, slice, y, x), on any scale.
+    relaxation
+        The kind of series, with each frame's time in seconds or angle in degrees.
+    mask, relative_b1
+        (slice, y, x). B1, as a fraction of the nominal, corrects flip angles.
+
+    Returns
+    -------
+    Map
+        In seconds. NaN outside the mask, where the fit fails, and where T1 is impossible.
+
+    Examples
+    --------
+    >>> times_s = np.array([0.1, 0.5, 1, 2, 5])
+    >>> frames = abs(1 - 2 * np.exp(-times_s / 1.5)).reshape(5, 1, 1, 1)
+    >>> t1 = nc.fit_t1(frames, nc.RelaxationSeries("inversion", times_s), mask=frames[0] > 0)
+    >>> round(t1.values.item(), 2)
+    1.5
     """
     method = relaxation.method
     if len(relaxation.values) != len(frames):
@@ -138,7 +156,8 @@ def fit_t1(
         return _fit_recovery(x, ordered, method, progress)
 
     t1_s, rmse = fit(listed, slice(None), progress)
-    residual, some = _typical(rmse), slice(None, None, 1 + len(rmse) // _CHECKED_VOXELS)
+    residual = _typical(rmse)
+    some = slice(None, None, 1 + len(rmse) // _CHECKED_VOXELS)
     other_orders = listed[::-1], np.sort(listed), np.sort(listed)[::-1]
     least = min(_typical(fit(x, some, no_progress)[1]) for x in other_orders)
     if np.isfinite(residual) and residual > min(_WORST_RESIDUAL, 2 * least + _ROUNDING):

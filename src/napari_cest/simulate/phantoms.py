@@ -53,7 +53,24 @@ def tumour_phantom(
 ) -> TumourPhantom:
     """A coronal rat brain with a tumour in its right hemisphere, by default at 4.7 T.
 
-    ``noise`` is the Rician SD as a fraction of grey matter's S0; ``seed`` changes only the noise.
+    Parameters
+    ----------
+    size, slices
+        The grid is (slices, size, size).
+    noise, seed
+        The Rician SD as a fraction of grey matter's S0. The seed changes only the noise.
+    acquisition
+        The offsets and the saturation, as a ``napari_cest.simulate.acquisition.Acquisition``.
+
+    Returns
+    -------
+    TumourPhantom
+        The raw scans, with the true Z-spectra, T1 in seconds and B0 in ppm.
+
+    Examples
+    --------
+    >>> nc.tumour_phantom(size=32, noise=0.02).noisy.values.shape
+    (89, 1, 32, 32)
     """
     check_request(size, slices, acquisition, seed)
     model = noise if isinstance(noise, Noise) else Noise(noise)

@@ -13,17 +13,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from napari_cest.solver.lanes import (
-    LANES,
-    Rows,
-    absolute,
-    maximum,
-    minimum,
-    rows,
-    splat,
-    sqrt,
-    where,
-)
+from napari_cest.solver import lanes
+from napari_cest.solver.lanes import LANES, Rows, absolute, maximum, minimum, rows, splat, where
 
 MAX_ITERATIONS = 300
 _TOLERANCE = 1e-4  # the predicted fall in cost, relative, that counts as none
@@ -40,7 +31,8 @@ def layout(parameters: int, points: int) -> np.ndarray:
     """The row at which each part of the workspace starts, and lastly its length."""
     stride = (parameters + 4) // 4 * 4  # the residual is one more column; tiles are 4 wide
     vectors, matrices = [stride] * 3, [stride * stride] * 3
-    return np.cumsum([0, _STATE_ROWS, *vectors, points, _BLOCK * stride, *matrices], dtype=np.intp)
+    parts = [_STATE_ROWS, *vectors, points, points, _BLOCK * stride, *matrices]
+    return np.cumsum([0, *parts], dtype=np.intp)
 
 
 @njit(inline="always")
@@ -87,7 +79,7 @@ def _solve(gram: Rows, count: int, stride: int, factor: Rows, step: Rows) -> Any
             for k in range(j):
                 total -= factor[i * stride + k] * factor[j * stride + k]
             if i == j:
-                factor[i * stride + i] = 1 / sqrt(total + step[i])
+                factor[i * stride + i] = 1 / lanes.sqrt(total + step[i])
             else:
                 factor[i * stride + j] = total * factor[j * stride + j]
     decrement = splat(0)
@@ -164,6 +156,7 @@ def minimize(
     model: Any,
     x: np.ndarray,
     data: np.ndarray,
+    weights: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
     workspace: np.ndarray,
@@ -173,15 +166,17 @@ def minimize(
 ) -> None:
     """Fit ``data`` (voxel, point). ``parameters`` hold the starts, and then the results.
 
-    ``at`` is the workspace's ``layout``. ``cost`` receives the squared residuals' sum, or
-    infinity where the fit did not converge.
+    Points beyond those of ``x`` are priors: they measure the parameters themselves, in order.
+    ``weights`` are shaped like ``data``, or empty. ``at`` is the workspace's ``layout``.
+    ``cost`` receives the weighted squares' sum, or infinity where the fit did not converge.
     """
-    count, points, stride = len(lower), len(x), at[2] - at[1]
+    count, points, stride = len(lower), data.shape[1], at[2] - at[1]
     state, best, trial = rows(workspace, at[0]), rows(workspace, at[1]), rows(workspace, at[2])
-    step, measured = rows(workspace, at[3]), rows(workspace, at[4])
-    jacobian, gram = rows(workspace, at[5]), rows(workspace, at[6])
-    trial_gram, factor = rows(workspace, at[7]), rows(workspace, at[8])
+    step, measured, weight = rows(workspace, at[3]), rows(workspace, at[4]), rows(workspace, at[5])
+    jacobian, gram = rows(workspace, at[6]), rows(workspace, at[7])
+    trial_gram, factor = rows(workspace, at[8]), rows(workspace, at[9])
 
+    weighted = weights.size > 0
     has_gaps = np.zeros(points, np.bool_)
     lane_voxel = np.full(LANES, -1)
     waiting, running = 0, 0
@@ -203,6 +198,8 @@ def minimize(
                     workspace[at[2] + i, lane] = parameters[waiting, i]
                 for i in range(points):
                     workspace[at[4] + i, lane] = data[waiting, i]
+                    if weighted:
+                        workspace[at[5] + i, lane] = weights[waiting, i]
                     has_gaps[i] |= np.isnan(data[waiting, i])
                 workspace[_COST, lane], workspace[_DAMPING, lane] = np.inf, _FIRST_DAMPING
                 workspace[_PREDICTED, lane] = 1
@@ -217,56 +214,18 @@ def minimize(
             trial_gram[i] = splat(0)
         for first in range(0, points, _BLOCK):
             last = min(points, first + _BLOCK)
-            model(trial, count, x[first:last], jacobian, stride)
+            model(x[first:last], trial, jacobian, stride)
             for point in range(first, last):
                 row, value = (point - first) * stride, measured[point]
+                if point >= len(x):
+                    for i in range(count):
+                        jacobian[row + i] = splat(i == point - len(x))
+                    jacobian[row + count] = trial[point - len(x)]
                 jacobian[row + count] = value - jacobian[row + count]
-                if has_gaps[point]:
+                if weighted or has_gaps[point]:
+                    scale = weight[point] if weighted else splat(1)
                     for i in range(row, row + count + 1):
-                        jacobian[i] = where(value == value, jacobian[i], 0)
+                        jacobian[i] = where(value == value, scale * jacobian[i], 0)
             _add_gram(jacobian, last - first, stride, trial_gram)
         _accept_if_better(state, best, trial, gram, trial_gram, count, stride)
         _propose(state, best, trial, gram, factor, step, lower, upper, stride)
-
-
-def evaluate(
-    model: Any, x: np.ndarray, parameters: np.ndarray, workspace: np.ndarray, values: np.ndarray
-) -> None:
-    """Fill ``values`` (point, voxel) with the model at ``parameters`` (parameter, voxel)."""
-    count, voxels = parameters.shape
-    for first in range(0, voxels, LANES):
-        used = min(LANES, voxels - first)
-        for i in range(count):
-            for lane in range(used):
-                workspace[i, lane] = parameters[i, first + lane]
-        for point in range(len(x)):
-            model(rows(workspace, 0), count, x[point : point + 1], rows(workspace, count), 0)
-            for lane in range(used):
-                values[point, first + lane] = workspace[2 * count, lane]
-
-
-@njit(cache=True, nogil=True)
-def best_projections(
-    curves: np.ndarray, data: np.ndarray, workspace: np.ndarray, found: np.ndarray
-) -> None:
-    """For each of ``data`` (voxel, point), its largest product with ``curves`` (curve, point).
-
-    ``found`` (voxel, 2) receives the curve's index and the product. Missing points count as 0.
-    """
-    points, measured = curves.shape[1], rows(workspace, 0)
-    for first in range(0, len(data), LANES):
-        used = min(LANES, len(data) - first)
-        for lane in range(used):
-            for i in range(points):
-                value = data[first + lane, i]
-                workspace[i, lane] = 0 if np.isnan(value) else value
-        index, largest = splat(0), splat(-np.inf)
-        for curve in range(len(curves)):
-            product = splat(0)
-            for i in range(points):
-                product += curves[curve, i] * measured[i]
-            index, largest = where(product > largest, curve, index), maximum(product, largest)
-        measured[points], measured[points + 1] = index, largest
-        for lane in range(used):
-            found[first + lane, 0] = workspace[points, lane]
-            found[first + lane, 1] = workspace[points + 1, lane]

@@ -82,18 +82,25 @@ def _lanewise(result: _LanesType, emit: Callable[..., Any], arity: int) -> Any:
     return intrinsic(typers[arity - 1])
 
 
-def _llvm_function(name: str) -> Any:
-    def emit(builder: Any, value: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+def _llvm_function(name: str, arity: int = 1) -> Any:
+    def emit(builder: Any, *values: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * arity)
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-        return builder.call(function, [value])
+        return builder.call(function, values)
 
-    return _lanewise(_FLOATS, emit, 1)
+    return _lanewise(_FLOATS, emit, arity)
 
 
-def _define_operator(operators: list[Any], result: _LanesType, emit: Callable[..., Any]) -> None:
-    operation = _lanewise(result, emit, 2)
+def _arithmetic(name: str) -> Any:
+    # "contract" allows fused multiply-add and nothing else, so NaN behaves as usual.
+    return _lanewise(_FLOATS, lambda ll, a, b: getattr(ll, name)(a, b, flags=["contract"]), 2)
 
+
+def _comparison(symbol: str) -> Any:
+    return _lanewise(_TRUTHS, lambda ll, a, b: ll.fcmp_ordered(symbol, a, b), 2)
+
+
+def _define_operator(operation: Any, *operators: Any) -> None:
     def choose(a: Any, b: Any) -> Any:
         if not (isinstance(a, _LanesType) or isinstance(b, _LanesType)):
             return None
@@ -103,32 +110,25 @@ def _define_operator(operators: list[Any], result: _LanesType, emit: Callable[..
         overload(python_operator, strict=False, jit_options={"forceinline": True})(choose)
 
 
-def _arithmetic(name: str) -> Callable[..., Any]:
-    # "contract" allows fused multiply-add and nothing else, so NaN behaves as usual.
-    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
-
-
-def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
-
-
-_define_operator([operator.add, operator.iadd], _FLOATS, _arithmetic("fadd"))
-_define_operator([operator.sub, operator.isub], _FLOATS, _arithmetic("fsub"))
-_define_operator([operator.mul, operator.imul], _FLOATS, _arithmetic("fmul"))
-_define_operator([operator.truediv], _FLOATS, _arithmetic("fdiv"))
-_define_operator([operator.lt], _TRUTHS, _comparison("<"))
-_define_operator([operator.le], _TRUTHS, _comparison("<="))
-_define_operator([operator.gt], _TRUTHS, _comparison(">"))
-_define_operator([operator.ge], _TRUTHS, _comparison(">="))
-_define_operator([operator.eq], _TRUTHS, _comparison("=="))
-_define_operator([operator.and_], _TRUTHS, lambda builder, a, b: builder.and_(a, b))
-_define_operator([operator.or_], _TRUTHS, lambda builder, a, b: builder.or_(a, b))
-
+# The functions have NumPy's names, so that a traced model runs on lanes and on arrays alike.
+add, subtract, multiply, divide = map(_arithmetic, ["fadd", "fsub", "fmul", "fdiv"])
+sqrt, absolute, exp, log, _round = map(_llvm_function, ["sqrt", "fabs", "exp", "log", "rint"])
+copysign = _llvm_function("copysign", 2)
+reciprocal = _lanewise(_FLOATS, lambda ll, a: ll.fdiv(_VECTOR([1.0] * LANES), a), 1)
 splat = _lanewise(_FLOATS, lambda builder, value: value, 1)
 where = _lanewise(_FLOATS, lambda builder, test, a, b: builder.select(test, a, b), 3)
 minimum = _lanewise(_FLOATS, lambda ll, a, b: ll.select(ll.fcmp_ordered("<", a, b), a, b), 2)
 maximum = _lanewise(_FLOATS, lambda ll, a, b: ll.select(ll.fcmp_ordered(">", a, b), a, b), 2)
-sqrt, absolute, exp, _round = map(_llvm_function, ["sqrt", "fabs", "exp", "rint"])
+
+_define_operator(add, operator.add, operator.iadd)
+_define_operator(subtract, operator.sub, operator.isub)
+_define_operator(multiply, operator.mul, operator.imul)
+_define_operator(divide, operator.truediv)
+_define_operator(_comparison("<"), operator.lt)
+_define_operator(_comparison(">"), operator.gt)
+_define_operator(_comparison(">="), operator.ge)
+_define_operator(_comparison("=="), operator.eq)
+_define_operator(_lanewise(_TRUTHS, lambda ll, a, b: ll.or_(a, b), 2), operator.or_)
 
 
 @njit(inline="always")
