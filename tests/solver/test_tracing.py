@@ -55,14 +55,14 @@ def test_derivatives_equal_finite_differences_in_numpy_and_in_the_lanes(model, p
 
     workspace = allocate(count + len(X) * (count + 1))
     workspace[:count] = at
-    call(compile_for_lanes(trace(model, count)), X, workspace, count)
+    call(compile_for_lanes(trace(model, [True] * count)), X, workspace, count)
     *derivatives, values = workspace[count:].reshape(len(X), count + 1, LANES).swapaxes(0, 1)
     np.testing.assert_allclose(derivatives, expected, rtol=1e-5, atol=1e-5)
     np.testing.assert_allclose(values, predict(model, X, at), rtol=1e-5, atol=1e-6)
 
 
 def test_each_further_pool_adds_the_same_work():
-    lengths = [trace(lorentzians, 3 * pools + 1).count("\n") for pools in (1, 2, 12)]
+    lengths = [trace(lorentzians, [True] * (3 * pools + 1)).count("\n") for pools in (1, 2, 12)]
     assert lengths[2] - lengths[1] == 10 * (lengths[1] - lengths[0])
 
 
@@ -76,7 +76,15 @@ def test_each_further_pool_adds_the_same_work():
 )
 def test_what_cannot_be_traced_is_refused(model, words):
     with pytest.raises(TypeError, match=words):
-        trace(model, 1)
+        trace(model, [True])
+
+
+def test_a_fixed_parameter_may_have_no_slope():
+    def line(x, slope, zero):
+        return slope * x + np.sqrt(zero)
+
+    fit = least_squares(line, X, X[:, None], start=0, lower=[-5, 0], upper=[5, 0], covariance=True)
+    assert fit.parameters[:, 0] == pytest.approx([1, 0], 1e-4) and fit.standard_error.max() < 1e-4
 
 
 def test_a_model_follows_a_number_that_changes_outside_it():
@@ -91,7 +99,7 @@ def test_a_model_follows_a_number_that_changes_outside_it():
 _COMPILE_TWO = """
 from napari_cest.solver.tracing import compile_for_lanes, trace
 for model in lambda x, a: a * x, lambda x, a: a * x + {}:
-    print(compile_for_lanes(trace(model, 1)).cache_hits)
+    print(compile_for_lanes(trace(model, [True])).cache_hits)
 """
 
 

@@ -44,7 +44,7 @@ def _use_kernels() -> None:
     values = (1 - 0.9 / (1 + offsets_ppm**2)).astype(np.float32).reshape(-1, 1, 1, 1)
     z = CestSeries(values, offsets_ppm, Geometry.unoriented((1, 1, 1)), normalized=True)
     z = correct_b0(z, b0_from_spectra(z))
-    for model in "four-pool", "five-pool", "six-pool":  # each number of pools has its own code
+    for model in "four-pool", "five-pool", "six-pool":  # each compiles to its own code
         fit_lorentzian(z, model)
 
 

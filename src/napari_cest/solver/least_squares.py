@@ -86,7 +86,7 @@ def least_squares(
     np.clip(parameters, np.where(free, lower, -np.inf), np.where(free, upper, np.inf), parameters)
     rmse = np.empty(voxels, np.float32)
     covariances = np.empty((count, count, voxels), np.float32) if covariance else None
-    minimize, function = _compile_kernel(), compile_for_lanes(trace(model, count))
+    minimize, function = _compile_kernel(), compile_for_lanes(trace(model, free))
     weights = None if weights is None else _by_voxel(weights, voxels, len(x))
     priors = [_by_voxel(values, voxels, count) for values in prior or ()]
 

@@ -6,7 +6,7 @@ times as much as the value, however many parameters there are.
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from typing import Any
 
@@ -66,7 +66,7 @@ class _Symbol(np.lib.mixins.NDArrayOperatorsMixin):
             case np.negative, a:
                 return -1 * a
             case np.divide, a, b:  # a parameter's reciprocal is then taken once for all points
-                return a * np.reciprocal(b if isinstance(b, _Symbol) else float(b))
+                return a * np.reciprocal(b, dtype=float)
             case np.power, a, exponent if isinstance(exponent, _Symbol) or exponent % 1:
                 return np.exp(exponent * np.log(a))
             case np.power, a, exponent:  # a whole power, which also suits a negative base
@@ -79,10 +79,13 @@ def _code(value: Any) -> str:
     return value.name if isinstance(value, _Symbol) else repr(float(value))
 
 
-def trace(model: Model, count: int) -> str:
-    """The source of a function that writes each point's ``count`` derivatives, then its value."""
+def trace(model: Model, free: Sequence[bool] | np.ndarray) -> str:
+    """The source of a function that writes each point's derivatives, and then its value.
+
+    Those by a parameter that is not ``free`` are 0.
+    """
     steps: list[tuple[Any, ...]] = []
-    parameters = [_Symbol(f"p{i}", steps) for i in range(count)]
+    parameters = [_Symbol(f"p{i}", steps) for i in range(len(free))]
     value = model(_Symbol("x[point]", steps), *parameters)
 
     derivatives = {_code(value): 1.0}  # of the model, by each symbol
@@ -94,8 +97,9 @@ def trace(model: Model, count: int) -> str:
                     name = argument.name
                     derivatives[name] = derivatives[name] + share if name in derivatives else share
 
-    outputs = [*(derivatives.get(parameter.name, 0.0) for parameter in parameters), value]
-    loads = [f"p{i} = parameters[{i}]" for i in range(count)]
+    outputs = [derivatives.get(f"p{i}", 0.0) if free[i] else 0.0 for i in range(len(free))]
+    outputs.append(value)
+    loads = [f"p{i} = parameters[{i}]" for i in range(len(free))]
     lines = [f"{y.name} = {f.__name__}({', '.join(map(_code, given))})" for y, f, given in steps]
     lines += [f"out[row + {i}] = splat({_code(output)})" for i, output in enumerate(outputs)]
     return _SOURCE.format(parameters="\n    ".join(loads), steps="\n        ".join(lines))
@@ -115,7 +119,7 @@ def compile_for_lanes(source: str) -> Any:
 def jacobian(model: Model, x: np.ndarray, parameters: np.ndarray) -> np.ndarray:
     """The float64 derivatives (parameter, point, voxel) at ``parameters`` (parameter, voxel)."""
     names: dict[str, Any] = vars(np) | {"splat": np.asarray}
-    exec(trace(model, len(parameters)), names)
+    exec(trace(model, [True] * len(parameters)), names)
     out = np.empty((len(parameters) + 1, len(x), parameters.shape[1]))
     all_points = np.asarray(x, float)[:, None]
     names["model"]([all_points], parameters.astype(float), out, 0)
