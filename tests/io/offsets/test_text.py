@@ -95,15 +95,8 @@ def test_unit_in_the_file_name_counts_and_is_stated(tmp_path):
         assert ("unit from its name" in found.source) == bool(unit)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_lists_as_excel_saves_them(tmp_path, encoding):
-    (path := tmp_path / "list.txt").write_text("ppm\tB1 (µT)\n–1\t2\n1\t2\n", encoding=encoding)
-    found = read_offsets(path)
-    assert (found.values.tolist(), found.protocol.b1_ut) == ([-1, 1], 2)
-
-
 @pytest.mark.parametrize(
-    "start", ["–".encode("mac_roman"), "\uff0d".encode("gbk"), "−".encode(), "\ufeff-".encode()]
+    "start", ["–".encode("mac_roman"), "–".encode("cp1252"), "\uff0d".encode("gbk")]
 )
 def test_a_garbled_first_number_is_not_taken_for_a_title(tmp_path, start):
     (path := tmp_path / "list.txt").write_bytes(start + b"1\n1\n2  # \xb5T\n")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from brukerapi.jcampdx import JCAMPDX
 
-from napari_cest.data.acquisition import MHZ_PER_TESLA, Protocol
+from napari_cest.data.acquisition import MHZ_PER_TESLA, S0_PPM, Protocol
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import MAX_FRAMES, check_header_file
-from napari_cest.io.offsets.checks import MAX_MHZ, S0_PPM, header_protocol, offset_array
+from napari_cest.io.offsets.checks import MAX_MHZ, header_protocol, offset_array
 from napari_cest.io.offsets.facts import pulse_train, with_facts
 
 # In order of trust. Readers disagree on the unit of Fp_SatOffset, so its values must tell.

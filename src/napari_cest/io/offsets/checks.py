@@ -4,13 +4,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from napari_cest.data.acquisition import Protocol, PulseShape
+from napari_cest.data.acquisition import S0_PPM, Protocol, PulseShape
 from napari_cest.data.errors import CestError
 from napari_cest.io.limits import MAX_FRAMES
 
 MAX_MHZ = 1500
-S0_PPM = -300.0
-"""The label of an unsaturated frame that its source leaves without one."""
 
 _PROTOCOL_RANGES = {
     "mhz": ("scanner frequency", 15, MAX_MHZ, " MHz"),

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_cest.data.acquisition import Protocol
+from napari_cest.data.acquisition import S0_PPM, Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.data.text import read_text
 from napari_cest.io.ascconv import Ascconv, parse_ascconv
 from napari_cest.io.limits import MAX_FRAMES
-from napari_cest.io.offsets.checks import S0_PPM, given_column, header_protocol, offset_array
+from napari_cest.io.offsets.checks import given_column, header_protocol, offset_array
 from napari_cest.io.offsets.facts import pulse_train, s0_frames, with_facts
 from napari_cest.io.offsets.table import NUMBER, parse_number
 
