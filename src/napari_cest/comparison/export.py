@@ -55,7 +55,7 @@ def refuse_other_results(folder: Path) -> None:
     """An export replaces all of the last one, which must not be a whole analysis."""
     if (folder / MANIFEST).exists() and not (folder / SCORES).exists():
         raise CestError(
-            f"{folder} holds results other than a comparison, which this would replace. "
+            f"“{folder}” holds results other than a comparison, which this would replace. "
             "Choose another folder."
         )
 

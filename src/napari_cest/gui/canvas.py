@@ -18,12 +18,17 @@ _MARGINS = 50, 34, 10, 8  # left, bottom, right, top, in pixels
 
 
 class Canvas(FigureCanvasQTAgg):
-    """Axes side by side. ``plot`` takes a function that draws on them, called once in view."""
+    """Axes side by side. ``plot`` takes a function that draws on them, called once in view.
+
+    ``on_top`` draws animated curves over that. ``redraw_on_top`` is far quicker than a new plot.
+    """
 
     def __init__(self, viewer: Any, *, height: int, columns: int = 1) -> None:
         super().__init__(Figure(dpi=96))
         self._viewer = viewer
         self._draw: Callable[..., None] | None = None
+        self.on_top: Callable[[], None] = lambda: None
+        self._backdrop: Any = None
         self._is_stale = False
         self._columns = columns
         self.setMinimumSize(170 * columns, height)
@@ -79,6 +84,14 @@ class Canvas(FigureCanvasQTAgg):
                 self._draw(*self.axes)
         self._arrange()
         super().draw()
+        self._backdrop = self.copy_from_bbox(self.figure.bbox)
+        self.on_top()
+
+    def redraw_on_top(self) -> None:
+        if self._backdrop is not None and not self._is_stale:
+            self.restore_region(self._backdrop)
+            self.on_top()
+            self.update()  # blit() would compose the whole window once more
 
     def _arrange(self) -> None:
         """Styled artist by artist: matplotlib's global settings also reach exported figures."""

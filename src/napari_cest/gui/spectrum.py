@@ -51,7 +51,6 @@ class SpectrumDock(QWidget):
         self.voxel: Voxel | None = None
         self.pins: list[Voxel] = []
         self.curves: dict[str, Line2D] = {}
-        self._backdrop: Any = None
         self._fit: Fit | None = None
         self._fit_columns = self._fine_ppm = np.empty(0)
 
@@ -75,7 +74,7 @@ class SpectrumDock(QWidget):
         layout.addWidget(self.canvas, 1)
 
         self.mode.currentIndexChanged.connect(self._rebuild)
-        self.canvas.mpl_connect("draw_event", self._keep_backdrop)
+        self.canvas.on_top = self._draw_curves
         self._session.scan_closing.connect(self._forget)
         self._session.results_changed.connect(self._rebuild)
         workspace.drawing.changed.connect(self._follow_regions)
@@ -90,10 +89,7 @@ class SpectrumDock(QWidget):
             return
         self.voxel = voxel
         self._describe()
-        if self.curves and self._backdrop is not None:
-            self.canvas.restore_region(self._backdrop)
-            self._draw_curves()
-            self.canvas.update()  # blit() would compose the window once more, for the readout
+        self.canvas.redraw_on_top()
 
     def pin(self) -> None:
         if self.voxel is not None and self.voxel not in self.pins:
@@ -193,13 +189,8 @@ class SpectrumDock(QWidget):
         lines = [*spectrum.get_legend_handles_labels()[0], *detail.get_legend_handles_labels()[0]]
         detail.legend(handles=lines, loc="upper left", bbox_to_anchor=(1, 1), **_LEGEND)
 
-    def _keep_backdrop(self, event: Any) -> None:
-        self._backdrop = self.canvas.copy_from_bbox(self.canvas.figure.bbox)
-        if self.curves:
-            self._draw_curves()
-
     def _draw_curves(self) -> None:
-        for name, points in self._points().items():
+        for name, points in self._points().items() if self.curves else ():
             self.curves[name].set_data(*points)
             self.canvas.figure.draw_artist(self.curves[name])
 

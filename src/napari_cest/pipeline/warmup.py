@@ -11,6 +11,7 @@ from napari_cest.correct.b0 import b0_from_spectra, correct_b0
 from napari_cest.data.compiling import when_compiling
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import CestSeries
+from napari_cest.quantify.difference import lorentzian_difference
 from napari_cest.quantify.lorentzian import fit_lorentzian
 
 
@@ -40,12 +41,13 @@ def load_kernels(on_compiling: Callable[[], None]) -> None:
 
 def _use_kernels() -> None:
     """One voxel, so that no stage starts threads."""
-    offsets_ppm = np.linspace(-6, 6, 49)
+    offsets_ppm = np.linspace(-9, 9, 73)
     values = (1 - 0.9 / (1 + offsets_ppm**2)).astype(np.float32).reshape(-1, 1, 1, 1)
     z = CestSeries(values, offsets_ppm, Geometry.unoriented((1, 1, 1)), normalized=True)
     z = correct_b0(z, b0_from_spectra(z))
     for model in "four-pool", "five-pool", "six-pool":  # each compiles to its own code
         fit_lorentzian(z, model)
+    lorentzian_difference(z)
 
 
 if __name__ == "__main__":

@@ -37,8 +37,7 @@ class SpectraPlot(Canvas):
         self._values: dict[str, np.ndarray] = {}
         self._reference: list[str] = []
         self._voxel: Any = ()
-        self._backdrop: Any = None
-        self.mpl_connect("draw_event", self._keep_backdrop)
+        self.on_top = self._draw_curves
 
     def show_comparison(self, comparison: Comparison | None, voxel: tuple[int, ...]) -> None:
         self.curves, self._voxel = {}, voxel
@@ -46,10 +45,7 @@ class SpectraPlot(Canvas):
 
     def show_voxel(self, voxel: tuple[int, ...]) -> None:
         self._voxel = voxel
-        if self.curves and self._backdrop is not None:
-            self.restore_region(self._backdrop)
-            self._draw_curves()
-            self.blit()
+        self.redraw_on_top()
 
     def _prepare(self, comparison: Comparison, whole: Axes, detail: Axes) -> None:
         z, trials = comparison.loaded.z, {BASELINE: comparison.baseline, **comparison.trials}
@@ -76,10 +72,6 @@ class SpectraPlot(Canvas):
         detail.set(
             ylim=(-reach, reach), ylabel="Z − truth" if comparison.truth else "Z − their mean"
         )
-
-    def _keep_backdrop(self, event: Any) -> None:
-        self._backdrop = self.copy_from_bbox(self.figure.bbox)
-        self._draw_curves()
 
     def _draw_curves(self) -> None:
         if not self.curves:

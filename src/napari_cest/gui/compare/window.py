@@ -173,8 +173,8 @@ class CompareWindow(QWidget):
         if comparison is None:
             session = self._workspace.session
             text = "Results appear here as they finish." if left else "Tick the methods to compare."
-            is_stuck = not (session.fields or session.runner.busy)
-            say(self.advice, "Finish the steps Data and Correct first." if is_stuck else text)
+            is_stuck = not (session.prepared or session.runner.busy)
+            say(self.advice, "First answer what the steps ask." if is_stuck else text)
             say(self.notes, None)
             return
         warnings = [f"⚠ {note.text}" for note in comparison.notes if note.warning]
@@ -260,6 +260,6 @@ class CompareWindow(QWidget):
 
 def _content(comparison: Comparison | None) -> tuple[Any, ...]:
     """Equal for two comparisons that show the same."""
-    return (
-        () if comparison is None else (comparison.baseline, comparison.trials, comparison.refusals)
-    )
+    if comparison is None:
+        return ()
+    return comparison.baseline, comparison.trials, comparison.refusals, comparison.recipe.display

@@ -26,7 +26,7 @@ _FIRST_CELL_NUMERIC = re.compile(r"[-+]?\.?[0-9][-+0-9.eE:]*[ \"]*[,;\t]")
 # A first value that went wrong, which must not pass for a title.
 _MISTYPED = re.compile(
     r"(?:[a-z]+ )?[-+]\.?\d\S*"  # a sign and a digit, then anything
-    r"|(?!±)[\x80-\u02ff\u2018-\u20ac\ufffd]{1,3}-?\.?\d\S*"  # a minus in another encoding
+    r"|\ufffd+-?\.?\d\S*"  # a minus in another encoding
     r"|\d[\d.,oOl]*"  # letters for digits
     r"|#[A-Z/]+[!?0A]!?"  # a spreadsheet's error
     r"|(?i:[sm]0|nan|n/a|[-+]?inf)"
