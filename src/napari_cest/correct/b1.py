@@ -1,6 +1,7 @@
 """B1 correction between scans at several powers (Windschuh et al. 2015)."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,9 +38,30 @@ def relative_b1_from_values(values: np.ndarray, mask: np.ndarray, *, unit: str =
 def correct_b1(scans: Sequence[CestSeries], relative_b1: Map) -> tuple[CestSeries, Map]:
     """The first scan's Z-spectra as they would be with its nominal B1 in every voxel.
 
-    ``scans`` are B0-corrected, share offsets and grid, and differ in ``protocol.b1_ut``. Z is
-    interpolated against the actual B1: linearly for two powers, else by a parabola through the
-    nearest three. The returned map is 1 where that meant extrapolating.
+    Z is interpolated against the B1 that each voxel received: linearly for two powers, else by
+    a parabola through the nearest three.
+
+    Parameters
+    ----------
+    scans
+        B0-corrected Z-spectra that share offsets and grid, and differ in ``protocol.b1_ut``.
+    relative_b1
+        (slice, y, x), as a fraction of the nominal B1. Outside 0.3 to 2, Z becomes NaN.
+
+    Returns
+    -------
+    corrected : CestSeries
+    extrapolated : Map
+        1 where the nominal B1 lies outside the powers that the voxel received.
+
+    Examples
+    --------
+    >>> z = nc.normalize(nc.load("cest.nii.gz"))
+    >>> stronger = z.replace(values=0.9 * z.values, protocol=nc.Protocol(b1_ut=2))
+    >>> b1 = nc.Map(np.full(z.mask.shape, 0.8), "Relative B1", "", "as given")
+    >>> corrected, extrapolated = nc.correct_b1([z, stronger], b1)
+    >>> corrected.notes[-1].text
+    'Corrected B1 to 1 µT from scans at 1, 2 µT; 0% of the voxels were extrapolated.'
     """
     first = scans[0]
     powers_ut = np.array([scan.protocol.b1_ut or np.nan for scan in scans])
@@ -63,7 +85,8 @@ def correct_b1(scans: Sequence[CestSeries], relative_b1: Map) -> tuple[CestSerie
     # The nominal power at which this voxel would have received the target.
     wanted_ut = powers_ut[0] / np.where((b1 > _PLAUSIBLE[0]) & (b1 < _PLAUSIBLE[1]), b1, np.nan)
     distance = np.abs(powers_ut[:, None] - wanted_ut)
-    used = distance.argsort(axis=0).argsort(axis=0) < 3
+    rank = distance.argsort(axis=0).argsort(axis=0)
+    used = rank < 3
     corrected = np.zeros((len(first.values), len(b1)), np.float32)
     for i, scan in enumerate(scans):
         weight = np.ones(len(b1))
@@ -89,11 +112,12 @@ def correct_b1(scans: Sequence[CestSeries], relative_b1: Map) -> tuple[CestSerie
 
 def _check_order(scans: Sequence[CestSeries], powers_ut: np.ndarray) -> None:
     """More power saturates more, so each scan must be darker than the one at the next lower."""
-    spectra = np.array([scans[i].values[:, scans[0].inside] for i in np.argsort(powers_ut)])
-    steps = np.ma.masked_invalid(np.diff(spectra, axis=0)).mean(axis=(1, 2))
-    if (steps >= 0).any():
-        lower, higher = np.sort(powers_ut)[np.ma.argmax(steps) :][:2]
-        raise CestError(
-            f"The scan at {higher:g} µT is no more saturated than that at {lower:g} µT. Check the "
-            "scans (b1_scans), and that their powers are in the same order (b1_powers)."
-        )
+    inside = scans[0].inside
+    for lower, higher in pairwise(np.argsort(powers_ut)):
+        change = scans[higher].values[:, inside] - scans[lower].values[:, inside]
+        if np.ma.masked_invalid(change).mean() >= 0:
+            raise CestError(
+                f"The scan at {powers_ut[higher]:g} µT is no more saturated than that at "
+                f"{powers_ut[lower]:g} µT. Check the scans (b1_scans), and that their powers are "
+                "in the same order (b1_powers)."
+            )

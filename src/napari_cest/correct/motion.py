@@ -35,11 +35,14 @@ class Motion:
         (frame, 3): of the object's centre, along (slice, y, x).
     rotations_deg
         (frame, 3): about those axes. The first column is the rotation within the slice.
+    centre_mm
+        The centre of those rotations, from the first voxel.
     """
 
     series: CestSeries
     shifts_mm: np.ndarray
     rotations_deg: np.ndarray
+    centre_mm: np.ndarray
     summary: str
 
 
@@ -47,7 +50,23 @@ def correct_motion(series: CestSeries, *, progress: Progress = no_progress) -> M
     """Align the frames, and any separate S0 images, with the first frame.
 
     Frames that did not move are left exactly as they are. In the others, voxels whose tissue
-    had left the image become NaN.
+    had left the image become NaN. The motion is 3D from 8 slices on, and otherwise in-plane.
+
+    Parameters
+    ----------
+    series
+        As loaded, before ``normalize``.
+
+    Returns
+    -------
+    Motion
+        The aligned ``series``, a ``summary``, and each frame's ``shifts_mm`` and
+        ``rotations_deg``. Both are (frame, 3), for the axes (slice, y, x).
+
+    Examples
+    --------
+    >>> nc.correct_motion(nc.load("cest.nii.gz")).summary
+    'No significant in-plane motion: frames left as they were'
     """
     if series.normalized:
         raise CestError("Motion is corrected in acquisition order. Do it before normalize().")
@@ -61,6 +80,7 @@ def correct_motion(series: CestSeries, *, progress: Progress = no_progress) -> M
     with serial_blas():
         space, poses, errors = _measure(frames, blank, series, progress)
 
+    # Tracks hold the measurable numbers of the poses, in voxels like their errors.
     measurable = (errors[:count] < _MEASURABLE_VOXELS).mean(axis=0) > 0.4
     columns = np.array(space.free)[measurable]
     scale = space.voxels_per_unit[columns]
@@ -93,7 +113,9 @@ def correct_motion(series: CestSeries, *, progress: Progress = no_progress) -> M
     summary, notes = _describe(poses, moved, borrowed, measurable, space)
     s0 = None if series.s0 is None else aligned[count:]
     corrected = series.replace(*notes, values=aligned[:count], s0=s0)
-    return Motion(corrected, poses[:count, :3], np.degrees(poses[:count, 3:]), summary)
+    return Motion(
+        corrected, poses[:count, :3], np.degrees(poses[:count, 3:]), space.centre_mm, summary
+    )
 
 
 def _measure(
@@ -105,7 +127,7 @@ def _measure(
         raise CestError("The frames hold no signal, so they cannot be aligned. Check the scan.")
     brightest = np.argsort(levels)[::-1][: (levels > 0).sum()]
     bright = brightest[: (len(brightest) + 1) // 2]
-    reference = _filled(frames[bright[len(bright) // 2]], blank)
+    reference = _filled(frames[bright[len(bright) // 2]], blank)  # more typical than S0
     is_volume = len(blank) >= _VOLUME_SLICES
     usable = binary_erosion(~blank, _IN_PLANE_NEIGHBOURS, iterations=2)
     if is_volume:
@@ -113,8 +135,9 @@ def _measure(
     if series.mask is not None and series.mask.any():
         # The margin takes in the outline, which says most about motion.
         usable &= binary_dilation(series.mask, _IN_PLANE_NEIGHBOURS, iterations=5)
+    # Rotations are about the centre of the body in the first bright frame.
     early = _filled(frames[np.argmax(levels > levels.max() / 2)], blank)
-    early = early.clip(max=np.percentile(early, 99.9, method="lower"))  # a spike is no body
+    early = early.clip(max=np.percentile(early, 99.9, method="lower"))  # without spikes
     body = ~blank & (early >= early[~blank].mean(dtype=float) - 1e-6 * np.abs(early).max())
     space = RigidSpace(body, series.geometry.voxel_mm, ALL_AXES if is_volume else IN_PLANE)
     poses, errors = np.zeros((len(frames), 6)), np.zeros((len(frames), len(space.free)))
@@ -133,11 +156,12 @@ def _measure(
         run_in_chunks(register, len(frames), size=1, progress=lambda p: progress(done + share * p))
 
     coarse = max(2.0, min(blank.shape[1:]) / 20)
-    scales = ((coarse, 1), (coarse**0.5, 2))
-    register_all([Target(reference, usable, space, *scale) for scale in scales], 0.0, 0.4)
+    rough = Target(reference, usable, space, blur=coarse, degree=1)
+    finer = Target(reference, usable, space, blur=coarse**0.5, degree=2)
+    register_all([rough, finer], done=0.0, share=0.4)
     best = bright[np.argsort(np.median(errors[bright], axis=1))[:_REFERENCE_FRAMES]]
     reference = np.mean([space.undo(_filled(frames[i], blank), poses[i], order=1) for i in best], 0)
-    register_all([Target(reference, usable, space, 1.0, 3)], 0.4, 0.3)
+    register_all([Target(reference, usable, space, blur=1.0, degree=3)], done=0.4, share=0.3)
     darkness = np.median(levels) / np.maximum(levels, 1e-6 * levels.max())
     errors[: len(levels)] *= darkness.clip(1, _DARK_DOUBT)[:, None]
     return space, poses, errors * (_BLANKED_DOUBT if blank.any() else 1)
@@ -165,10 +189,11 @@ def _bridge_gaps(tracks: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 def _fixed_blank(values: np.ndarray) -> np.ndarray:
     """The voxels that an earlier mask blanked. Its edge stays put however the tissue moves."""
-    filled = sum((np.isfinite(frame) & (frame != 0) for frame in values), np.zeros(1, int))
-    blank = filled == 0
+    share_filled = (np.isfinite(values) & (values != 0)).mean(axis=0)
+    blank = share_filled == 0
     edge = binary_dilation(blank, _IN_PLANE_NEIGHBOURS) & ~blank
-    return blank if edge.any() and filled[edge].mean() > 0.95 * len(values) else blank & False
+    is_fixed = edge.any() and share_filled[edge].mean() > 0.95
+    return blank if is_fixed else np.zeros_like(blank)
 
 
 def _filled(frame: np.ndarray, blank: np.ndarray) -> np.ndarray:
@@ -200,7 +225,8 @@ def _describe(
 ) -> tuple[str, list[Note]]:
     kind = "3D" if space.free == ALL_AXES else "in-plane"
     if len(moved):
-        shift_mm, turn = (np.linalg.norm(part, axis=1).max() for part in np.hsplit(poses[moved], 2))
+        shift_mm = np.linalg.norm(poses[moved, :3], axis=1).max()
+        turn = np.linalg.norm(poses[moved, 3:], axis=1).max()
         summary = (
             f"Realigned {len(moved)} of {len(poses)} frames ({kind}): "
             f"up to {shift_mm:.2f} mm and {np.degrees(turn):.1f}°"

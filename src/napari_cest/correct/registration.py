@@ -10,10 +10,8 @@ about those axes. It says where the reference's tissue has gone.
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.ndimage import affine_transform
+from scipy.ndimage import affine_transform, gaussian_filter, map_coordinates
 from scipy.spatial.transform import Rotation
-
-from napari_cest.correct.sampling import blurred, sample
 
 IN_PLANE = [1, 2, 3]
 ALL_AXES = [0, 1, 2, 3, 4, 5]
@@ -23,6 +21,7 @@ _MIN_POINTS = 100
 _MAX_STEPS = 15
 _CONVERGED_VOXELS = 0.003  # per voxel of blur
 _OUTLIER_SDS = 4.0
+_SD_PER_MEDIAN = 1.48  # of the sizes of Gaussian noise
 _PATCHES = 40  # misfit is taken to be shared within a patch, and independent between them
 
 
@@ -55,17 +54,26 @@ class RigidSpace:
         matrix, offset = self.voxel_map(pose)
         if self.free == ALL_AXES:
             return affine_transform(image, matrix, offset, order=order, mode="nearest")
+        in_plane = matrix[1:, 1:], offset[1:]
         return np.stack(
-            [
-                affine_transform(s, matrix[1:, 1:], offset[1:], order=order, mode="nearest")
-                for s in image
-            ]
+            [affine_transform(s, *in_plane, order=order, mode="nearest") for s in image]
         )
 
+    def sample(
+        self, image: np.ndarray, points: np.ndarray, pose: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """``image`` where ``pose`` takes the (point, 3) voxels, and whether that is within it."""
+        matrix, offset = self.voxel_map(pose)
+        moved = matrix @ points.T + offset[:, None]
+        last = np.array(image.shape)[:, None] - 1
+        within = ((moved > -0.01) & (moved < last + 0.01)).all(axis=0)
+        return map_coordinates(image, moved, float, order=1, mode="nearest"), within
+
     def blur(self, image: np.ndarray, voxels: float) -> np.ndarray:
+        """A Gaussian blur, equally wide in mm along the axes of motion."""
         sigma = voxels * self.voxel_mm[1:].mean() / self.voxel_mm
         sigma[0] = max(sigma[0], 0.6) if self.free == ALL_AXES else 0
-        return blurred(image, sigma)
+        return gaussian_filter(image, sigma, output=np.float32, mode="nearest", truncate=3)
 
 
 def relative_to(poses: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -103,20 +111,23 @@ class Target:
         self.unit = 1 / space.voxels_per_unit[space.free]
         self.slopes = np.einsum("kpa,ap->pk", velocities, slopes[:, *at]) * self.unit / scale
 
+        # The contrast is linear in its coefficients: polynomials times the reference, and alone.
         extent = np.ptp(self.points, axis=0) + 1
         position = (self.points - self.points.min(axis=0) + 0.5) / extent
         axes = [np.ones(len(position)), *(2 * position.T[extent > 1] - 1)]
         terms = combinations_with_replacement(axes, degree)
         self.polynomials = np.array([np.prod(term, axis=0) for term in terms]).T
         self.contrast = np.hstack([self.polynomials * image[at][:, None] / scale, self.polynomials])
+
         spanned = slice(None) if space.free == ALL_AXES else slice(1, None)
         across = round(_PATCHES ** (1 / len(extent[spanned]))) + 1
         cells = (position[:, spanned] * across).astype(int)
-        self.patches = cells @ across ** np.arange(cells.shape[1])
-        halves = np.kron(np.eye(len(space.free)), [[0.5], [-0.5]])
+        self.patches = np.ravel_multi_index(tuple(cells.T), [across] * cells.shape[1], order="F")
+
+        # The points half a voxel ahead and then behind, for each free number in turn
+        halves = [half * direction for direction in np.eye(len(space.free)) for half in (0.5, -0.5)]
         nudges = [space.voxel_map(self._stepped(np.zeros(6), half)) for half in halves]
         self.nudged = np.vstack([self.points @ matrix.T + offset for matrix, offset in nudges])
-        """The points, half a voxel ahead and then behind, for each free number in turn."""
 
     def register(self, frame: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pose of ``frame``, and the standard errors of its free numbers in voxels."""
@@ -126,24 +137,27 @@ class Target:
         image = self.space.blur(frame / np.abs(frame).max(), self.blur)
         pose, trust = start, np.ones(len(self.points))
         for _ in range(_MAX_STEPS):
-            values, seen = sample(image, self.points, *self.space.voxel_map(pose))
+            values, seen = self.space.sample(image, self.points, pose)
             if seen.sum() < _MIN_POINTS:
                 return failed
-            weighted = self.contrast * (trust * seen)[:, None]
+            # Fit the contrast, and then the motion to what no change of contrast could explain.
+            weights = (trust * seen)[:, None]
+            weighted = self.contrast * weights
             regress = np.linalg.pinv(weighted.T @ self.contrast, 1e-10, hermitian=True)
             coefficients = regress @ (values @ weighted)
             residual = values - self.contrast @ coefficients
             gain = self.polynomials @ coefficients[: self.polynomials.shape[1]]
             jacobian = gain[:, None] * self.slopes
             jacobian -= self.contrast @ (regress @ (weighted.T @ jacobian))
-            pull = jacobian * (trust * seen)[:, None]
+            pull = jacobian * weights
             step = -np.linalg.lstsq(pull.T @ jacobian, residual @ pull, rcond=1e-8)[0]
             longest = np.abs(step).max()
-            pose = self._stepped(pose, step / max(1, longest / (2 * self.blur)))
+            overshoot = max(1, longest / (2 * self.blur))  # slopes hold only as far as the blur
+            pose = self._stepped(pose, step / overshoot)
             if longest < _CONVERGED_VOXELS * self.blur**2:
                 break
-            spread = 1.48 * np.median(np.abs(residual[seen])) + 0.01 * values.std() + 1e-9
-            trust = 1 / (1 + (residual / (_OUTLIER_SDS * spread)) ** 2)
+            spread = _SD_PER_MEDIAN * np.median(np.abs(residual[seen])) + 0.01 * values.std() + 1e-9
+            trust = 1 / (1 + (residual / (_OUTLIER_SDS * spread)) ** 2)  # Cauchy weights
         return pose, self._standard_errors(image, pose, pull, residual) + np.abs(step)
 
     def _standard_errors(
@@ -153,11 +167,12 @@ class Target:
 
         Its slope comes from the frame, as the reference's own noise would pass for structure.
         """
-        nudged = sample(image, self.nudged, *self.space.voxel_map(pose))[0].reshape(-1, len(pull))
+        nudged = self.space.sample(image, self.nudged, pose)[0].reshape(-1, len(pull))
         slope = ((nudged[::2] - nudged[1::2]) @ pull).T
         scores = np.array([np.bincount(self.patches, part * residual) for part in pull.T])
         errors = np.linalg.norm(np.linalg.pinv(slope, 1e-8) @ scores, axis=1)
-        return np.where(slope.diagonal() > 1e-6 * max(slope.max(), 1e-3), errors, np.inf)
+        responds = slope.diagonal() > 1e-6 * max(slope.max(), 1e-3)
+        return np.where(responds, errors, np.inf)
 
     def _stepped(self, pose: np.ndarray, step_voxels: np.ndarray) -> np.ndarray:
         back = np.zeros(6)

@@ -129,7 +129,8 @@ def _vote(
     for inside, points in samples:
         choice = np.searchsorted(labels, frames[:, *np.floor(points + 0.5).astype(int)])
         # The first sample is the nearest to the centre, and breaks ties.
-        votes[np.arange(len(frames))[:, None], inside, choice] += 2 + (~covered[inside]).view("u1")
+        weight = np.where(covered[inside], 2, 3).astype(votes.dtype)
+        votes[np.arange(len(frames))[:, None], inside, choice] += weight
         covered[inside] = True
     result = labels[votes.argmax(axis=-1)]
     result[:, ~covered] = 0

@@ -40,7 +40,26 @@ class RoiTest:
 def roi_test(values: np.ndarray, tumour: np.ndarray, contralateral: np.ndarray) -> RoiTest:
     """Compare two regions of a 2D or 3D map, allowing for correlation between neighbours.
 
-    The regions are boolean masks of the map's shape. Values that are not finite are left out.
+    Parameters
+    ----------
+    values
+        (y, x) or (slice, y, x). Values that are not finite are left out.
+    tumour, contralateral
+        Boolean masks of that shape, which do not overlap. Each needs 10 voxels with a value.
+
+    Returns
+    -------
+    RoiTest
+        The ``difference`` of the means in the map's unit, its 95 % confidence interval from
+        ``ci_low`` to ``ci_high``, and ``p``. They describe this scan only.
+
+    Examples
+    --------
+    >>> z = nc.normalize(nc.load("cest.nii.gz"))
+    >>> labels, _ = nc.read_labels("rois.nii.gz", z.geometry)
+    >>> test = nc.roi_test(nc.mtr_asymmetry(z).values, labels == 1, labels == 2)
+    >>> test.ci_low < test.difference < test.ci_high
+    True
     """
     values = np.asarray(values)
     if values.ndim not in (2, 3) or not values.shape == np.shape(tumour) == np.shape(contralateral):
@@ -48,16 +67,13 @@ def roi_test(values: np.ndarray, tumour: np.ndarray, contralateral: np.ndarray) 
             f"The map has shape {values.shape} and the regions {np.shape(tumour)} and "
             f"{np.shape(contralateral)}. Give a 2D or 3D map and two masks of its shape."
         )
-    voxels = [np.flatnonzero(np.asarray(mask, bool)) for mask in (tumour, contralateral)]
-    if shared := np.count_nonzero(np.asarray(contralateral).flat[voxels[0]]):
+    if shared := np.count_nonzero(np.logical_and(tumour, contralateral)):
         raise CestError(
             f"The tumour and contralateral regions overlap in {shared} voxels. "
             "Erase those from one of them, or move the midline."
         )
-    (first, first_at), (second, second_at) = (
-        _finite_voxels(values, indices, name)
-        for indices, name in zip(voxels, ("tumour", "contralateral"), strict=True)
-    )
+    first, first_at = _finite_voxels(values, tumour, "tumour")
+    second, second_at = _finite_voxels(values, contralateral, "contralateral")
     if np.ptp(first) == 0 and np.ptp(second) == 0:
         raise CestError(
             "The map is constant in both regions, so there is no scatter to test against. "
@@ -86,10 +102,9 @@ def roi_test(values: np.ndarray, tumour: np.ndarray, contralateral: np.ndarray) 
     )
 
 
-def _finite_voxels(
-    values: np.ndarray, indices: np.ndarray, name: str
-) -> tuple[np.ndarray, np.ndarray]:
+def _finite_voxels(values: np.ndarray, mask: np.ndarray, name: str) -> tuple[np.ndarray, ...]:
     """A region's finite values, and their positions (3, voxel)."""
+    indices = np.flatnonzero(np.asarray(mask, bool))
     found = values.flat[indices].astype(float)
     finite = np.isfinite(found)
     if finite.sum() < MIN_VOXELS:
@@ -97,4 +112,5 @@ def _finite_voxels(
             f"The {name} region has {finite.sum()} voxels with a value, and the test needs "
             f"{MIN_VOXELS}. Draw a larger region inside the mask."
         )
-    return found[finite], np.array(np.unravel_index(indices[finite], (1, *values.shape)[-3:]))
+    volume_shape = (1, *values.shape)[-3:]
+    return found[finite], np.array(np.unravel_index(indices[finite], volume_shape))

@@ -146,10 +146,9 @@ def _into_cells(positions: np.ndarray, axes: list[np.ndarray]) -> _Cells:
     extents = local.max(axis=1) + 1
     widths = np.ones(3, int)
     while True:
-        grid = -(-extents // widths)
-        if (
-            positions.shape[1] <= _MAX_CELLS * widths.prod()
-        ):  # or else it cannot fit, so skip the count
+        grid = np.ceil(extents / widths).astype(int)
+        may_fit = positions.shape[1] <= _MAX_CELLS * widths.prod()
+        if may_fit:
             boxes = np.ravel_multi_index(tuple(local // widths[:, None]), grid)
             occupied = np.bincount(boxes) > 0
             if occupied.sum() <= _MAX_CELLS:

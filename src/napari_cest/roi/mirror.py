@@ -23,22 +23,41 @@ class Midline:
 
 
 def mirror(region: np.ndarray, midline: Midline, voxel_mm: Sequence[float]) -> np.ndarray:
-    """The reflection of a boolean (slice, y, x). What falls off the grid is lost.
+    """Reflect a region across the midline. What falls off the grid is lost.
 
-    ``voxel_mm`` ends in (y, x).
+    Parameters
+    ----------
+    region
+        Boolean (slice, y, x).
+    midline
+        From ``find_midline``.
+    voxel_mm
+        The voxel's size, ending in (y, x).
+
+    Returns
+    -------
+    ndarray
+        Boolean, of the region's shape.
+
+    Examples
+    --------
+    >>> midline = nc.find_midline(np.ones((1, 9, 5), bool), (1, 1), vertical_only=True)
+    >>> nc.mirror(np.array([[[1, 1, 0, 0, 0]]], bool), midline, (1, 1)).astype(int)
+    array([[[0, 0, 0, 1, 1]]])
     """
     scale = np.array(voxel_mm[-2:], float)[:, None]
     start, end = (np.reshape(point, (2, 1)) * scale for point in (midline.start, midline.end))
     if not 0 < np.linalg.norm(end - start) < np.inf:
         raise CestError("The midline has no direction. Drag its two ends apart.")
-    normal = _normal(np.arctan2(*(end - start)[::-1, 0]))
+    along_y, along_x = (end - start).ravel()
+    normal = _normal(np.arctan2(along_x, along_y))
     plane = region.shape[-2:]
-    # Each voxel asks where it came from, which leaves no holes. Ties must all round one way.
+    # Each voxel asks where it came from, which leaves no holes.
     source = _reflect(np.indices(plane).reshape(2, -1) * scale, start, normal) / scale
-    y, x = np.floor(source + 0.500001).astype(int)
-    on_grid = (y >= 0) & (y < plane[0]) & (x >= 0) & (x < plane[1])
-    flat = np.asarray(region, bool).reshape(-1, len(y))
-    return (flat.take(y * plane[1] + x, axis=1, mode="clip") & on_grid).reshape(region.shape)
+    source += 1e-6  # so that ties all round one way
+    slices = np.asarray(region, bool).reshape(-1, *plane)
+    mirrored = [map_coordinates(image, source, order=0, mode="grid-constant") for image in slices]
+    return np.reshape(mirrored, region.shape)
 
 
 def find_midline(
@@ -50,8 +69,24 @@ def find_midline(
 ) -> Midline:
     """The axis about which ``mask``, and ``image`` inside it, are most symmetric.
 
-    Both are (slice, y, x), and ``voxel_mm`` ends in (y, x). With ``vertical_only``, the line
-    stays within about 30 degrees of the y axis. Its ends lie at the mask's extremes.
+    Parameters
+    ----------
+    mask, image
+        (slice, y, x).
+    voxel_mm
+        The voxel's size, ending in (y, x).
+    vertical_only
+        Keep the line within about 30 degrees of the y axis.
+
+    Returns
+    -------
+    Midline
+        Its ``start`` and ``end`` are (y, x) in voxels, at the mask's extremes.
+
+    Examples
+    --------
+    >>> nc.find_midline(np.ones((1, 9, 5), bool), (1, 1), vertical_only=True)
+    Midline(start=(-0.5, 2.0), end=(8.5, 2.0))
     """
     if not mask.any():
         raise CestError("The mask is empty, so it has no midline. Paint or load a mask first.")

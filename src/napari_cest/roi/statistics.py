@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.ndimage import value_indices
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.interpolation import sample_spectra
@@ -83,9 +84,7 @@ def roi_spectra(
     """The mean spectrum of each region's masked voxels, by ascending label."""
     spectra = []
     for roi, inside, _ in _regions(labels, series.inside, names):
-        values = series.values.reshape(len(series.values), -1).take(
-            np.ravel_multi_index(inside, labels.shape), axis=1
-        )
+        values = series.values[:, *inside]
         n, mean, sd = np.array([_moments(frame) for frame in values]).T
         asymmetry = _paired_asymmetry(series.offsets_ppm, values)
         spectra.append(RoiSpectrum(roi, series.offsets_ppm, mean, sd, n.astype(int), asymmetry))
@@ -110,13 +109,11 @@ def _regions(
 ) -> Iterator[tuple[str, tuple[np.ndarray, ...], int]]:
     """Each region's name, the indices of its masked voxels, and how many lie outside."""
     _require_shape(labels, mask.shape, "the mask")
-    # The only pass over the whole volume; it is fastest on booleans.
-    painted = np.flatnonzero(labels > 0)
-    painted = painted[np.argsort(labels.flat[painted], kind="stable")]
-    numbers, starts = np.unique(labels.flat[painted], return_index=True)
-    for label, own in zip(numbers.tolist(), np.split(painted, starts)[1:], strict=True):
-        inside = own[mask.flat[own].astype(bool)]
-        yield roi_name(label, names), np.unravel_index(inside, labels.shape), len(own) - len(inside)
+    for label, voxels in value_indices(labels.astype(int, copy=False), ignore_value=0).items():
+        if label > 0:
+            masked = mask[voxels].astype(bool)
+            inside = tuple(axis[masked] for axis in voxels)
+            yield roi_name(int(label), names), inside, int((~masked).sum())
 
 
 def _moments(values: np.ndarray) -> tuple[int, float, float]:
