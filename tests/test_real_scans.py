@@ -1,4 +1,8 @@
-"""The whole analysis of public scans, against values computed independently with SciPy."""
+"""The whole analysis of public scans, against independent values.
+
+benchmarks/reference_values.py computes them without napari_cest, but for the T1, which is its
+authors'. Inequalities are limits that a result must keep, and not reference values.
+"""
 
 import nibabel
 import numpy as np
@@ -64,9 +68,9 @@ def test_human_brain(real_data):
     assert len(z.offsets_ppm) == 57 and not warnings(result)
     assert np.nanmedian(np.abs(nc.b0_from_spectra(z).values - result.maps["b0"].values)) < 0.02
     assert np.isfinite(result.maps["apt_arex"].values[z.mask]).mean() > 0.92
-    # The scalp's fat has no value, so it no longer raises the mean by half.
+    # The scalp's fat has no value. It would raise the mean by half.
     noe, status = result.maps["noe_arex"].values, result.maps["fit_status"].values
-    assert np.nanmax(noe) < 1 and np.nanmean(noe) == pytest.approx(0.129, rel=0.05)
+    assert np.nanmax(noe) < 1 and np.nanmean(noe) == pytest.approx(0.1255, rel=0.02)
     t1 = result.maps["t1"].values
     white = (t1 > 1.1) & (t1 < 1.45) & (np.nan_to_num(noe) > 0.1)
     assert (status[white] == 1).mean() > 0.95 and (status == 4).sum() > 300
