@@ -1,9 +1,10 @@
+import nibabel
 import numpy as np
 import pytest
 from scipy.ndimage import affine_transform, binary_erosion, shift
 from scipy.spatial.transform import Rotation
 
-from napari_cest.correct.motion import correct_motion
+from napari_cest.correct.motion import _bridge_gaps, correct_motion
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.data.geometry import Geometry
@@ -102,7 +103,25 @@ def test_a_still_phantom_is_left_exactly_as_it_was(noise):
 )
 def test_still_real_scans_are_left_exactly_as_they_were(real_data, image, offsets, settings):
     series = load(real_data / image, offsets=real_data / offsets, **settings)
-    assert np.array_equal(correct_motion(series).series.values, series.values)
+    result = correct_motion(series).series
+    assert np.array_equal(result.values, series.values)
+    assert not any("seem to have moved" in note.text for note in result.notes)
+
+
+def test_a_wild_measurement_near_water_does_not_stand_among_jumps():
+    tracks = np.random.default_rng(5).uniform(-3, 3, (20, 1))
+    errors = np.full((20, 1), 0.02)
+    tracks[[8, 12], 0], errors[[8, 12]] = (40, 1), 0.2
+    assert _bridge_gaps(tracks, errors).tolist() == [8]
+    assert abs(tracks[8, 0]) < 3 and tracks[12, 0] == 1
+
+
+def test_a_turn_of_the_head_that_is_not_corrected_is_a_warning(real_data):
+    image = nibabel.load(real_data / "vendor-dicom/siemens-mosaic/ax_asc_35sl_6.nii")
+    values = image.get_fdata(dtype=np.float32).T
+    geometry = Geometry.unoriented(values.shape[1:], image.header.get_zooms()[2::-1])
+    note = correct_motion(CestSeries(values, np.arange(2.0), geometry)).series.notes[-1]
+    assert note.warning and "seem to have moved" in note.text
 
 
 def test_a_masked_normalised_series_keeps_its_zeros_and_follows_the_inside():

@@ -77,18 +77,20 @@ def correct_motion(series: CestSeries, *, progress: Progress = no_progress) -> M
     count = len(series.values)
     frames = [*series.values, *([] if series.s0 is None else series.s0)]
     blank = _fixed_blank(series.values)
+    levels = np.array([frame.sum(where=np.isfinite(frame), dtype=float) for frame in series.values])
     with serial_blas():
-        space, poses, errors = _measure(frames, blank, series, progress)
+        space, measured, all_errors = _measure(frames, levels, blank, series, progress)
 
     # Tracks hold the measurable numbers of the poses, in voxels like their errors.
-    measurable = (errors[:count] < _MEASURABLE_VOXELS).mean(axis=0) > 0.4
+    measurable = (all_errors[:count] < _MEASURABLE_VOXELS).mean(axis=0) > 0.4
     columns = np.array(space.free)[measurable]
     scale = space.voxels_per_unit[columns]
-    tracks, errors = poses[:, columns] * scale, errors[:, measurable]
+    tracks, errors = measured[:, columns] * scale, all_errors[:, measurable]
     borrowed = _bridge_gaps(tracks[:count], errors[:count])
     _bridge_gaps(tracks[count:], errors[count:])
-    poses = np.zeros_like(poses)
+    poses = np.zeros_like(measured)
     poses[:, columns] = tracks / scale
+    unused = (measured - poses)[:count]
 
     def has_moved(relative: np.ndarray, errors: np.ndarray) -> np.ndarray:
         voxels = np.abs(relative[:, columns]) * scale
@@ -111,6 +113,8 @@ def correct_motion(series: CestSeries, *, progress: Progress = no_progress) -> M
     run_in_chunks(realign, len(moved), size=1, progress=lambda done: progress(0.7 + 0.3 * done))
     progress(1.0)
     summary, notes = _describe(poses, moved, borrowed, measurable, space)
+    if measurable.any():
+        notes += _warn_of_missed(unused, all_errors[:count], levels, space)
     s0 = None if series.s0 is None else aligned[count:]
     corrected = series.replace(*notes, values=aligned[:count], s0=s0)
     return Motion(
@@ -119,10 +123,13 @@ def correct_motion(series: CestSeries, *, progress: Progress = no_progress) -> M
 
 
 def _measure(
-    frames: list[np.ndarray], blank: np.ndarray, series: CestSeries, progress: Progress
+    frames: list[np.ndarray],
+    levels: np.ndarray,
+    blank: np.ndarray,
+    series: CestSeries,
+    progress: Progress,
 ) -> tuple[RigidSpace, np.ndarray, np.ndarray]:
     """Register to one bright frame, coarse to fine, and then to the mean of several."""
-    levels = np.array([frame.sum(where=np.isfinite(frame), dtype=float) for frame in series.values])
     if not levels.max() > 0:
         raise CestError("The frames hold no signal, so they cannot be aligned. Check the scan.")
     brightest = np.argsort(levels)[::-1][: (levels > 0).sum()]
@@ -171,7 +178,7 @@ def _bridge_gaps(tracks: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Interpolate doubtful rows of both (frame, number) arrays in time, and return their indices.
 
     Where the motion is so jerky that the neighbours say less than a doubtful frame's own
-    measurement, that one stands.
+    measurement, that one stands, unless it lies far beyond all sure ones.
     """
     worst = errors.max(axis=1, initial=0)
     sure = tracks[worst < _TRUSTED_VOXELS]
@@ -180,11 +187,26 @@ def _bridge_gaps(tracks: np.ndarray, errors: np.ndarray) -> np.ndarray:
         return np.arange(len(tracks))
     surprises = np.linalg.norm(np.diff(sure, 2, axis=0), axis=1) / 2
     jerk = np.median(surprises) if len(surprises) else 0.0
-    trusted = worst < max(_TRUSTED_VOXELS, jerk / 3)
+    in_range = (tracks > sure.min(axis=0) - jerk) & (tracks < sure.max(axis=0) + jerk)
+    trusted = (worst < _TRUSTED_VOXELS) | ((worst < jerk / 3) & in_range.all(axis=1))
     known, gaps = np.flatnonzero(trusted), np.flatnonzero(~trusted)
     for column in (*tracks.T, *errors.T):
         column[gaps] = np.interp(gaps, known, column[known])
     return gaps
+
+
+def _warn_of_missed(
+    unused: np.ndarray, errors: np.ndarray, levels: np.ndarray, space: RigidSpace
+) -> list[Note]:
+    """Name the bright frames that evidently moved, but whose measurement was too rough to use."""
+    voxels = np.abs(unused - np.median(unused, axis=0)) * space.voxels_per_unit
+    evident = (voxels[:, space.free] > np.maximum(1, _SIGNIFICANT_ERRORS * errors)).any(axis=1)
+    missed = np.flatnonzero(evident & (levels > 0.75 * np.median(levels)))
+    text = (
+        f"Frames {format_frames(missed.tolist())} seem to have moved by more than a voxel, but "
+        "too far or too unevenly to correct. Look at them, and leave them out if so."
+    )
+    return [Note(text, warning=True)] if len(missed) else []
 
 
 def _fixed_blank(values: np.ndarray) -> np.ndarray:
