@@ -84,7 +84,8 @@ def roi_spectra(
     """The mean spectrum of each region's masked voxels, by ascending label."""
     spectra = []
     for roi, inside, _ in _regions(labels, series.inside, names):
-        values = series.values[:, *inside]
+        slices, rows, columns = inside
+        values = series.values[:, slices, rows, columns]
         n, mean, sd = np.array([_moments(frame) for frame in values]).T
         asymmetry = _paired_asymmetry(series.offsets_ppm, values)
         spectra.append(RoiSpectrum(roi, series.offsets_ppm, mean, sd, n.astype(int), asymmetry))
