@@ -10,13 +10,14 @@ from scipy import fft, ndimage
 from napari_cest.comparison.error import estimate_error, residual_structure
 from napari_cest.comparison.jitter import jitter_notes
 from napari_cest.comparison.lesion import contrast_kept, place_lesion
-from napari_cest.comparison.noise import blur_in_mask, doubts, scan_noise
+from napari_cest.comparison.noise import doubts, scan_noise
 from napari_cest.comparison.options import CompareOptions
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.series import CestSeries
 from napari_cest.denoisers.registry import denoise
+from napari_cest.noise.spatial import blur_in_mask
 from napari_cest.simulate.noise import Noise
 from napari_cest.simulate.paper_phantoms import tubes_phantom
 from napari_cest.simulate.phantoms import tumour_phantom
@@ -82,17 +83,17 @@ def test_the_floor_of_magnitude_noise_counts_as_error_and_an_exact_s0_does_not()
 def test_a_drawn_probe_has_the_correlation_of_the_scan(clean):
     noise = scan_noise(z := scanned(clean, "zero-filled"), 0.5)
     in_z, in_s0 = noise.draw(np.random.default_rng(0))
-    probe = z.unmask((in_z + noise.level * in_s0) / noise.sd)
+    probe = z.unmask((in_z + noise.smoothed * in_s0) / noise.value_sd)
     assert np.nanmean(probe**2) == pytest.approx(1, abs=0.05)
     assert np.nanmean(probe[..., 1:] * probe[..., :-1]) == pytest.approx(2 / np.pi, abs=0.05)
-    assert any("share their noise" in note.text for note in doubts(noise, has_s0=True))
+    assert any("share their noise" in note.text for note in doubts(noise))
 
 
 def test_missing_values_are_left_out_of_the_estimate(clean):
     z = scanned(clean)
     z.values[3], z.values[20:25, 0, 30, 20:40] = np.nan, np.nan
     noise = scan_noise(z, 0.5)
-    assert noise.sd.shape == (88, z.mask.sum() - 20)
+    assert noise.value_sd.shape == (88, z.mask.sum() - 20)
     denoised = METHODS["pca"](z)
     true = np.nanmean((denoised.values - clean.truth.values) ** 2)
     assert estimate_error(z, denoised, noise, METHODS["pca"]).mse == pytest.approx(true, rel=0.2)
@@ -167,7 +168,7 @@ def test_a_probe_that_tips_the_rank_does_not_spoil_the_estimate(clean):
     noise = scan_noise(z := scanned(clean), 0.5)
 
     def on_the_brink(series):
-        is_tipped = np.nanstd(series.values - z.values) > 0.1 * noise.typical_sd
+        is_tipped = np.nanstd(series.values - z.values) > 0.1 * noise.level
         return denoise(series, "pca-median", components=5 - 2 * is_tipped)
 
     denoised = on_the_brink(z)
@@ -181,5 +182,5 @@ def test_frames_that_shift_are_warned_of(clean, fault, shift_voxels):
     shifts = np.random.default_rng(0).normal(0, shift_voxels, (len(clean.cest.values), 3))
     moved = map(partial(ndimage.shift, order=1), clean.cest.values, shifts * [0, 1, 1])
     z = scanned(replace(clean, cest=clean.cest.replace(values=np.array([*moved]))), fault)
-    (note,) = jitter_notes(z, scan_noise(z, 0.5), corrected=False)
+    (note,) = jitter_notes(scan_noise(z, 0.5), corrected=False)
     assert note.warning == ("Switch on motion correction" in note.text) == bool(shift_voxels)

@@ -1,4 +1,7 @@
 import gc
+import re
+import subprocess
+import sys
 import weakref
 
 import nibabel
@@ -9,6 +12,7 @@ from synthetic import OFFSETS, line, read, save, save_scan, spectrum
 import napari_cest as nc
 from napari_cest.pipeline.analysis import analyse
 from napari_cest.pipeline.work import Work
+from napari_cest.simulate.phantom import S0_LEVEL
 
 LISTED = np.r_[300, OFFSETS]
 TRUE_ASYMMETRY = 100 * (spectrum(-3.5) - spectrum(3.5))
@@ -159,6 +163,29 @@ def test_corrupt_frames_drift_and_low_snr_are_pointed_out(simulated, tmp_path):
     )
     frames[..., 1:-1] += np.random.default_rng(0).normal(0, 130, frames[..., 1:-1].shape)
     assert "SNR of 8" in said(nc.run(save(tmp_path / "b.nii", frames), **options), warnings=True)
+
+
+def test_every_step_states_the_same_noise_level(tmp_path):
+    phantom = nc.tumour_phantom(size=32, noise=0.02)
+    scan = save(tmp_path / "scan.nii", phantom.cest.values.T)
+    options = {"offsets": phantom.cest.offsets_ppm, "mhz": 200, "b0": "none", "model": "none"}
+    compared = nc.compare(scan, methods="none,mlsvd,subspace-net", **options).comparison
+    texts = [note.text for note in (*compared.loaded.checks, *compared.notes)]
+    texts += [trial.denoised.summary for trial in compared.trials.values()]
+    levels = re.findall(r"noise (?:is )?([\d.]+) % of S0", " ".join(texts))
+    assert levels == levels[:1] * 5
+    true = 100 * np.sqrt(np.mean((0.02 * S0_LEVEL / phantom.truth.s0[0][phantom.mask]) ** 2))
+    assert float(levels[0]) == pytest.approx(true, rel=0.06)
+
+
+def test_standard_errors_need_no_torch(simulated):
+    program = (
+        "import sys, napari_cest as nc; "
+        "maps = nc.run(sys.argv[1], uncertainty=True, repeats=8).maps; "
+        "print('mtrasym_se' in maps, 'torch' in sys.modules)"
+    )
+    command = [sys.executable, "-c", program, simulated / "cest.nii.gz"]
+    assert subprocess.check_output(command, text=True).split() == ["True", "False"]
 
 
 @pytest.mark.parametrize("denoiser", ["none", "pca-median"])

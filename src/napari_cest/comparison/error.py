@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_cest.comparison.noise import ScanNoise, blur_in_mask
 from napari_cest.data.series import CestSeries
+from napari_cest.noise.model import NoiseModel
+from napari_cest.noise.spatial import blur_in_mask
 
 _STEPS = 0.2, -0.04  # of the noise; small steps are drowned by the many jumps of patch matching
 _JUMP = 2.0  # a smooth method's response has less energy than the noise that it passes
@@ -28,7 +29,7 @@ class ErrorEstimate:
 
 
 def estimate_error(
-    z: CestSeries, denoised: CestSeries, noise: ScanNoise, rerun: Rerun
+    z: CestSeries, denoised: CestSeries, noise: NoiseModel, rerun: Rerun
 ) -> ErrorEstimate:
     """Monte-Carlo SURE (Ramani, Blu and Unser 2008), for noise of any covariance.
 
@@ -40,7 +41,7 @@ def estimate_error(
     output = noise.select(denoised.values)
     responses = []
     for step in _STEPS:
-        nudged = _with_noise(z, noise, step * probe, step * in_s0)
+        nudged = noise.add(z, step * probe, step * in_s0)
         response = (noise.select(rerun(nudged).values) - output) / step
         energy, passed = (float(np.mean(response * v, dtype=float)) for v in (response, probe))
         responses.append((energy, passed))
@@ -49,25 +50,21 @@ def estimate_error(
     _, passed = min(responses)
     removed = float(np.mean((noise.select(z.values) - noise.floor - output) ** 2, dtype=float))
     mse, least = removed - noise.variance + 2 * passed, _LEAST_SHARE_OF_PASSED * abs(passed)
-    doubt = max(least, _ROUGH_BELOW * noise.variance, _ROUGH_SCATTERS * noise.s0_scatter)
+    doubt = max(least, _ROUGH_BELOW * noise.variance, _ROUGH_SCATTERS * _s0_scatter(noise))
     return ErrorEstimate(max(mse, least), mse < doubt)
 
 
-def _with_noise(z: CestSeries, noise: ScanNoise, in_z: np.ndarray, in_s0: np.ndarray) -> CestSeries:
-    values, s0 = z.values.copy(), z.s0
-    for row, frame in zip(in_z, np.flatnonzero(noise.offsets), strict=True):
-        values[frame][noise.mask] += row
-    if s0 is not None:  # some methods read S0, and its noise is in the spectra
-        s0 = s0.copy()
-        s0[0][noise.mask] *= 1 + in_s0
-    return z.replace(values=values, s0=s0)
+def _s0_scatter(noise: NoiseModel) -> float:
+    """The SD between scans of S0's part in the noise's variance: it is one draw for each voxel."""
+    parts = np.mean((noise.smoothed * noise.s0_sd) ** 2, axis=0, dtype=float)
+    return float(np.sqrt(2 * np.mean(parts**2) / noise.independent_voxels))
 
 
-def residual_structure(z: CestSeries, denoised: CestSeries, noise: ScanNoise) -> float:
+def residual_structure(z: CestSeries, denoised: CestSeries, noise: NoiseModel) -> float:
     """The strongest smooth pattern in what was removed, over the strongest in pure noise."""
-    scale = np.median(noise.sd, axis=0)
+    scale = np.median(noise.value_sd, axis=0)
     # Noise in S0 lies along the spectrum, where it would hide every other pattern.
-    along = noise.level.mean(axis=1) * np.median(noise.s0_sd / scale)
+    along = noise.smoothed.mean(axis=1) * np.median(noise.s0_sd / scale)
     power = float(along @ along)
     shrink = (1 - (1 + power) ** -0.5) / max(power, 1e-12)
     counts = noise.floor < _FLOOR_SDS * scale  # taking the noise floor off is no fault

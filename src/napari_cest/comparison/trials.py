@@ -11,7 +11,7 @@ import numpy as np
 from napari_cest.comparison.error import estimate_error, residual_structure
 from napari_cest.comparison.jitter import jitter_notes
 from napari_cest.comparison.lesion import Lesion, contrast_kept, place_lesion
-from napari_cest.comparison.noise import ScanNoise, doubts, scan_noise
+from napari_cest.comparison.noise import doubts, scan_noise
 from napari_cest.comparison.options import CompareOptions
 from napari_cest.comparison.truth import find_truth
 from napari_cest.data.errors import Cancelled, CestError
@@ -19,6 +19,7 @@ from napari_cest.data.progress import Progress
 from napari_cest.data.series import CestSeries, Map, Note
 from napari_cest.denoisers.learned import NetworkOptions
 from napari_cest.denoisers.registry import DENOISERS, Denoised, run_denoiser
+from napari_cest.noise.model import NoiseModel
 from napari_cest.pipeline.fields import Fields
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.pipeline.processing import other_powers, process_step
@@ -68,8 +69,8 @@ class Comparison:
     """``trials`` are in the order of arrival. ``refusals`` give the reasons of those that failed.
 
     ``baseline`` is the scan without denoising, whether or not ``none`` is among the trials.
-    ``lesion_frame`` is the frame in which the test lesion is deepest, and ``noise_sd`` is that
-    of a typical value, or NaN.
+    ``lesion_frame`` is the frame in which the test lesion is deepest, and ``noise_sd`` is the
+    noise level, or NaN.
     """
 
     recipe: Recipe
@@ -158,18 +159,18 @@ def run_trials(
         except Exception as fault:  # such as too little memory: it must not cost the others
             logging.getLogger(__name__).exception("%s failed", name)
             refusals[name] = f"Unexpected {type(fault).__name__}: {fault}"
-    sd = np.nan if noise is None else noise.typical_sd
+    sd = np.nan if noise is None else noise.level
     return Comparison(recipe, loaded, baseline, truth, frame, sd, trials, refusals, notes)
 
 
-def _measure_noise(loaded: Loaded) -> tuple[ScanNoise | None, tuple[Note, ...]]:
+def _measure_noise(loaded: Loaded) -> tuple[NoiseModel | None, tuple[Note, ...]]:
     z = loaded.z
     try:
         noise = scan_noise(z, 0.0 if z.s0 is None else loaded.normalization.s0_noise_share**2)
     except CestError as refusal:
         return None, (Note(str(refusal), warning=True),)
-    jitter = jitter_notes(z, noise, corrected=loaded.motion is not None)
-    return noise, (*doubts(noise, has_s0=z.s0 is not None), *jitter)
+    jitter = jitter_notes(noise, corrected=loaded.motion is not None)
+    return noise, (*doubts(noise), *jitter)
 
 
 def _mark(
@@ -177,7 +178,7 @@ def _mark(
     denoised: CestSeries,
     name: str,
     options: dict[str, Any],
-    noise: ScanNoise | None,
+    noise: NoiseModel | None,
     lesion: Lesion,
     progress: Progress,
 ) -> Marks:

@@ -4,16 +4,16 @@ import numpy as np
 from scipy import ndimage
 
 from napari_cest.data.series import some_voxels, spectra_at
+from napari_cest.noise.model import MAD_PER_SD, MIN_OFFSETS
 
 _SIGNAL_FRACTION = 0.15  # of the way from the background to bright tissue
 _DARKEST_OBJECT = 0.3  # an image with no darker voxels than this has no background
 _SPECK_FRACTION = 0.005  # of the largest piece
-_FILL_VALUE_RATIO = 1000  # voxels so much brighter than all others hold no signal's scale
+_FILL_VALUE_RATIO = 1000  # a few voxels this much brighter than the rest are fill values
 _LOWEST_MEAN_Z = 0.1
 _TISSUE_NOISE = 0.05, 0.2  # in Z: less is always tissue, and more never
-_BEND_PER_SD = 0.6745 * 6**0.5  # the median size of white noise's second difference
+_BEND_PER_SD = MAD_PER_SD * 6**0.5  # the median size of white noise's second difference
 _MEAN_PER_SD = 0.8
-_FEWEST_OFFSETS = 12
 _SAMPLE_VOXELS = 2000
 
 
@@ -50,7 +50,7 @@ def spectrum_mask(z: np.ndarray) -> np.ndarray:
     if not mask.any() or len(z) < 3:
         return _without_specks(mask)
     roughness = _roughness(z[:, mask])
-    if len(z) < _FEWEST_OFFSETS:  # a clean spectrum is then rough too, but like its neighbours
+    if len(z) < MIN_OFFSETS:  # a clean spectrum is then rough too, but like its neighbours
         unlike = np.abs(z - ndimage.median_filter(z, (1, 1, 3, 3)))[:, mask]
         roughness = np.minimum(roughness, unlike.mean(axis=0) / _MEAN_PER_SD)
     limit = np.clip(np.percentile(roughness, 5) / _SIGNAL_FRACTION, *_TISSUE_NOISE)
@@ -66,7 +66,7 @@ def without_air(
     Those of the ``automatic`` mask all stay. ``by_offset`` orders the saturated ``frames``.
     """
     doubtful = np.flatnonzero(mask & ~automatic)
-    if len(by_offset) < _FEWEST_OFFSETS or not doubtful.size:
+    if len(by_offset) < MIN_OFFSETS or not doubtful.size:
         return mask
 
     def roughness(voxels: np.ndarray) -> np.ndarray:

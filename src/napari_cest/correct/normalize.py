@@ -51,27 +51,36 @@ def normalize(
     s0_gain: float | None = None,
     override: str | None = None,
 ) -> CestSeries:
-    """Z = S/S0, with ascending offsets and NaN outside the mask. Never divides twice.
+    """Turn frames into Z-spectra, Z = S/S0. Data that are already Z are not divided again.
 
     Parameters
     ----------
     series
-        The frames. Where they differ in saturation, its protocol must say which to take.
+        The frames, (frame, slice, y, x). If they differ in saturation, its protocol says which
+        to take.
     s0_frames
         Frames counted from 1, like ``"1-2, 51"``, or ``"none"``. Default: found by offset.
     skip_frames
-        Frames to leave out.
+        Frames to leave out, in the same form.
     drift
         Interpolate S0 in time; otherwise average it.
     s0_gain
-        The receiver gain of a separate S0 over that of the frames.
+        The receiver gain of a separate S0 over that of the frames, as a factor.
     override
         With ``"s0"``, a separate S0 is used even if its gain seems to differ.
 
     Returns
     -------
     CestSeries
-        The Z-spectra.
+        Z as a fraction of S0, (offset, slice, y, x), and NaN outside the mask. Its offsets, in
+        ppm, ascend: repeats are averaged, and the S0 frames are gone.
+
+    Examples
+    --------
+    >>> series = nc.load("cest.nii.gz")
+    >>> z = nc.normalize(series)
+    >>> len(series.offsets_ppm), len(z.offsets_ppm)
+    (91, 89)
     """
     if series.normalized:
         return series

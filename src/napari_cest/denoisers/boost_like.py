@@ -5,16 +5,16 @@ from numba import njit
 
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
+from napari_cest.denoisers.components import refuse_excess_components
 from napari_cest.denoisers.neighbourhoods import (
     average_patches,
     covering_centres,
     nearest_finder,
     square_windows,
 )
-from napari_cest.denoisers.noise_floor import is_magnitude_noise, remove_noise_floor
-from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone
-from napari_cest.denoisers.noise_rank import decompose
-from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.denoisers.spectra import Estimate, Spectra, left_alone
+from napari_cest.noise.floor import is_magnitude_noise, remove_noise_floor
+from napari_cest.noise.model import NOISELESS_SD
 
 CITATION = "After Chen et al., NMR in Biomedicine, doi:10.1002/nbm.5027"
 
@@ -39,9 +39,10 @@ class BoostOptions(Options):
 
 def boost_like(spectra: Spectra, options: BoostOptions, progress: Progress) -> Estimate:
     """Alternate between low-rank groups of patches and a smooth spectral basis."""
-    components, noise_sd = decompose(spectra, options.components)
+    refuse_excess_components(options.components, len(spectra.values))
+    components, noise_sd = spectra.noise.components, spectra.noise.level
     if noise_sd < NOISELESS_SD:
-        return left_alone(spectra, noise_sd)
+        return left_alone(spectra)
     values, offset_count = spectra.values, len(spectra.values)
     kept = options.components or max(_MIN_COMPONENTS, components.signal_rank + 2)
     kept = min(kept, *values.shape)

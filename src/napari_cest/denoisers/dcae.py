@@ -9,9 +9,10 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.options import option
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.denoisers.learned import NetworkOptions, run_network
+from napari_cest.denoisers.neighbourhoods import square_windows
 from napari_cest.denoisers.pca import PcaOptions, median_criterion, pca
 from napari_cest.denoisers.spectra import Estimate, Spectra
-from napari_cest.networks.conditions import FEWEST_DCAE_OFFSETS
+from napari_cest.noise.model import MIN_OFFSETS
 
 if TYPE_CHECKING:
     from napari_cest.networks.selection import Selected
@@ -58,17 +59,13 @@ def context_references(spectra: Spectra) -> tuple[np.ndarray, float]:
     """Median PCA averaged over like neighbours, and the MSE that noise leaves in that PCA."""
     cleaned = _median_pca(spectra)
     left = cleaned.noise_sd**2 * (cleaned.kept or 1) / len(cleaned.values)
-    numbers = np.full(spectra.mask.shape, -1)
-    numbers[spectra.mask] = np.arange(cleaned.values.shape[1])
-    padded = np.pad(numbers, ((0, 0), (1, 1), (1, 1)), constant_values=-1)
-    total, weights = np.zeros_like(cleaned.values), np.zeros(cleaned.values.shape[1], np.float32)
-    height, width = spectra.mask.shape[1:]
-    for y, x in np.ndindex(3, 3):
-        neighbour = padded[:, y : y + height, x : x + width][spectra.mask]
+    windows, inside = square_windows(spectra.mask, 3)
+    total, weights = np.zeros_like(cleaned.values), np.zeros(len(windows), np.float32)
+    for neighbour, is_masked in zip(windows.T, inside.T, strict=True):
         other = cleaned.values[:, neighbour]
         # A plain mean would teach the network to flatten every edge and all texture.
         distance = np.mean((other - cleaned.values) ** 2, axis=0) / (2 * left)
-        weight = np.exp(-(distance - 1).clip(0, 50)) * (neighbour >= 0)
+        weight = np.exp(-(distance - 1).clip(0, 50)) * is_masked
         total += weight * other
         weights += weight
     return total / weights, left
@@ -91,9 +88,9 @@ def _autoencode(
     from napari_cest.networks.inference import learn_context, predict_spectra
 
     offsets = spectra.offsets_ppm
-    if len(offsets) < FEWEST_DCAE_OFFSETS:
+    if len(offsets) < MIN_OFFSETS:
         raise CestError(
-            f"{network} sees one spectrum at a time, so it needs {FEWEST_DCAE_OFFSETS} offsets or "
+            f"{network} sees one spectrum at a time, so it needs {MIN_OFFSETS} offsets or "
             f"more, not {len(offsets)}. Choose a denoiser that uses neighbours, such as resunet."
         )
     if rounds and spectra.values.shape[1] <= len(offsets):

@@ -9,10 +9,9 @@ import numpy as np
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
 from napari_cest.data.series import Note
-from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone, measure_noise
-from napari_cest.denoisers.noise_rank import decompose
 from napari_cest.denoisers.safeguard import restore_signal
-from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.denoisers.spectra import Estimate, Spectra, left_alone
+from napari_cest.noise.model import NOISELESS_SD
 
 if TYPE_CHECKING:
     from napari_cest.networks.selection import Selected
@@ -48,9 +47,9 @@ def run_network(
     """Run ``predict`` with weights that were trained for this scan."""
     from napari_cest.networks.selection import select_network
 
-    components, noise_sd = decompose(spectra)
+    noise_sd = spectra.noise.level
     if noise_sd < NOISELESS_SD:
-        return left_alone(spectra, noise_sd)
+        return left_alone(spectra)
     adapted = 0.0
 
     def adapting(done: float) -> None:
@@ -72,8 +71,7 @@ def run_network(
     )
     notes = list(selected.notes)
     if options.safeguard:
-        local_sd = measure_noise(spectra, components).sd
-        restored = restore_signal(spectra.values, values, spectra.mask, local_sd)
+        restored = restore_signal(spectra.values, values, spectra.mask, spectra.noise.voxel_sd)
         words += f", {restored:.0%} of its change put back"
         if restored > _MUCH_RESTORED:
             text = (

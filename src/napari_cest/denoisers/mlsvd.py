@@ -7,9 +7,11 @@ from scipy.ndimage import find_objects, gaussian_filter
 
 from napari_cest.data.options import option
 from napari_cest.data.progress import Progress
-from napari_cest.denoisers.noise_rank import FEW_OFFSETS, decompose, rank_above_noise
-from napari_cest.denoisers.pca import PcaOptions
+from napari_cest.denoisers.components import refuse_excess_components
+from napari_cest.denoisers.pca import PcaOptions, rank_above_noise
 from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.noise.model import MIN_OFFSETS
+from napari_cest.noise.spatial import on_grid
 
 CITATION = "Chen et al. 2020, Magnetic Resonance in Medicine, doi:10.1002/mrm.28380"
 
@@ -30,13 +32,14 @@ class MlsvdOptions(PcaOptions):
 def mlsvd(spectra: Spectra, options: MlsvdOptions, progress: Progress) -> Estimate:
     """Sequentially truncate the tensor (offset, slice, y, x)."""
     offset_count = len(spectra.values)
-    components, noise_sd = decompose(spectra, options.components)
-    kept = options.components or rank_above_noise(components, noise_sd)
+    refuse_excess_components(options.components, len(spectra.values))
+    components, noise_sd = spectra.noise.components, spectra.noise.level
+    kept = options.components or rank_above_noise(spectra.noise)
 
     scores = components.scores(spectra.values, kept)
     inside = spectra.mask[find_objects(spectra.mask.astype(np.uint8))[0]]
     core = _extend_smoothly(scores, inside)
-    if offset_count < FEW_OFFSETS and options.spatial_rank is None:
+    if offset_count < MIN_OFFSETS and options.spatial_rank is None:
         core[:, inside] = scores
         core = _truncate_tiles(core, inside, noise_sd, progress)
         in_space = f"truncated tiles {_TILE} voxels wide"
@@ -55,10 +58,8 @@ def mlsvd(spectra: Spectra, options: MlsvdOptions, progress: Progress) -> Estima
 
 def _extend_smoothly(scores: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """(component, slice, y, x): local means of the masked voxels, fading to zero far from them."""
-    images = np.zeros((len(scores), *inside.shape), np.float32)
-    images[:, inside] = scores
     cover = gaussian_filter(inside.astype(np.float32), 2, axes=(1, 2))
-    return gaussian_filter(images, 2, axes=(2, 3)) / (cover + 1e-3)
+    return gaussian_filter(on_grid(scores, inside), 2, axes=(2, 3)) / (cover + 1e-3)
 
 
 def _truncate_tiles(

@@ -7,8 +7,8 @@ from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
 from napari_cest.data.series import Note
 from napari_cest.denoisers.neighbourhoods import average_patches, covering_centres, nearest_finder
-from napari_cest.denoisers.noise_rank import FEW_OFFSETS, decompose
 from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.noise.model import MIN_OFFSETS
 
 CITATION = "Veraart et al. 2016, NeuroImage 142:394; Olesen et al. 2023, MRM 89:1160"
 
@@ -40,8 +40,8 @@ def mppca(spectra: Spectra, options: MppcaOptions, progress: Progress) -> Estima
             f"MP-PCA needs {patch_size} voxels for a patch, but the mask holds {voxel_count}. "
             "Enlarge the mask, or choose a smaller window."
         )
-    _, noise_sd = decompose(spectra)
-    known_variance = noise_sd**2 if offset_count < FEW_OFFSETS else None
+    noise_sd = spectra.noise.level
+    known_variance = noise_sd**2 if offset_count < MIN_OFFSETS else None
     by_voxel = np.ascontiguousarray(spectra.values.T)
     nearest = nearest_finder(spectra.mask, patch_size)
     centres = covering_centres(spectra.mask, (options.window + 1) // 3, nearest)

@@ -1,13 +1,14 @@
 """Patches of masked voxels, as indices into the voxels of the mask, and their averaging."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numba import njit
 from scipy.ndimage import distance_transform_edt, find_objects
 from scipy.spatial import KDTree
 
-from napari_cest.data.progress import Progress, no_progress, run_in_chunks
+from napari_cest.data.progress import Progress, no_progress, thread_count
 
 _SLICE_SPACING = 3.0  # in voxels: slices are usually thicker than voxels are wide
 _CHUNKS_PER_WAVE = 8
@@ -21,7 +22,9 @@ def masked_slices(mask: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     start = 0
     for image in mask[mask.any(axis=(1, 2))]:
         inside = image[find_objects(image.astype(np.uint8))[0]]
-        yield slice(start, start := start + int(inside.sum())), inside
+        stop = start + int(inside.sum())
+        yield slice(start, stop), inside
+        start = stop
 
 
 def square_windows(mask: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -69,28 +72,18 @@ def average_patches(
 ) -> np.ndarray:
     """The weighted mean, of ``shape`` (voxel, channel), of the estimates of ``count`` patches."""
     total, weight = np.zeros(shape, np.float32), np.zeros((shape[0], 1), np.float32)
-    # Threads filter a wave of chunks, which is then summed in order, so results never vary.
-    for first in range(0, count, size * _CHUNKS_PER_WAVE):
-        last = min(count, first + size * _CHUNKS_PER_WAVE)
-        for voxels, estimates, weights in _filter_wave(patch_filter, first, last, size):
-            weights = np.broadcast_to(weights, voxels.shape).astype(np.float32).ravel()
-            voxels = voxels.astype(np.intp).ravel()
-            _add(voxels, estimates.reshape(len(voxels), -1), weights, total, weight)
-        progress(last / count)
+    chunks = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    # Estimates are summed in order, so results never vary. Waves limit how many wait in memory.
+    with ThreadPoolExecutor(thread_count()) as pool:
+        for first in range(0, len(chunks), _CHUNKS_PER_WAVE):
+            wave = chunks[first : first + _CHUNKS_PER_WAVE]
+            for voxels, estimates, weights in pool.map(patch_filter, wave):
+                weights = np.broadcast_to(weights, voxels.shape).astype(np.float32).ravel()
+                voxels = voxels.astype(np.intp).ravel()
+                _add(voxels, estimates.reshape(len(voxels), -1), weights, total, weight)
+            progress(wave[-1].stop / count)
     total /= weight
     return total
-
-
-def _filter_wave(
-    patch_filter: PatchFilter, first: int, last: int, size: int
-) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    results = {}
-
-    def work(chunk: slice) -> None:
-        results[chunk.start] = patch_filter(slice(first + chunk.start, first + chunk.stop))
-
-    run_in_chunks(work, last - first, size=size)
-    return [results[start] for start in sorted(results)]
 
 
 @njit(cache=True, nogil=True)

@@ -12,11 +12,11 @@ from scipy.ndimage import convolve1d
 
 from napari_cest.data.options import option
 from napari_cest.data.progress import Progress, run_in_chunks
+from napari_cest.denoisers.components import refuse_excess_components
 from napari_cest.denoisers.neighbourhoods import masked_slices, square_windows
-from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone
-from napari_cest.denoisers.noise_rank import decompose, rank_above_noise
-from napari_cest.denoisers.pca import PcaOptions
-from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.denoisers.pca import PcaOptions, rank_above_noise
+from napari_cest.denoisers.spectra import Estimate, Spectra, left_alone
+from napari_cest.noise.model import NOISELESS_SD
 
 CITATION = "Romdhane et al. 2021, Magnetic Resonance in Medicine, doi:10.1002/mrm.28676"
 
@@ -37,11 +37,12 @@ class NlmcedOptions(PcaOptions):
 
 def nlmced(spectra: Spectra, options: NlmcedOptions, progress: Progress) -> Estimate:
     """Average 3 × 3 × 3 neighbours in the leading components, weighted by their likeness."""
-    components, noise_sd = decompose(spectra, options.components)
+    refuse_excess_components(options.components, len(spectra.values))
+    components, noise_sd = spectra.noise.components, spectra.noise.level
     if noise_sd < NOISELESS_SD:
-        return left_alone(spectra, noise_sd)
+        return left_alone(spectra)
     values, offset_count = spectra.values, len(spectra.values)
-    kept = options.components or rank_above_noise(components, noise_sd)
+    kept = options.components or rank_above_noise(spectra.noise)
     basis = components.vectors[:, :kept]
     bandwidth = options.strength * noise_sd * math.sqrt(kept / offset_count)
 

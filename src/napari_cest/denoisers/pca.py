@@ -7,8 +7,10 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
-from napari_cest.denoisers.components import estimate_noise_sd, principal_components
+from napari_cest.denoisers.components import refuse_excess_components
 from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.noise.components import noise_edge
+from napari_cest.noise.model import MIN_OFFSETS, NoiseModel
 
 CITATION = "Breitling et al. 2019, NMR in Biomedicine 32:e4133"
 
@@ -60,18 +62,19 @@ def pca(
     if offset_count < 3:
         raise CestError(f"PCA needs at least 3 offsets, not {offset_count}. Choose NLM or BM3D.")
     refuse_excess_components(options.components, offset_count)
-    components = principal_components(spectra.values)
+    components, noise_sd = spectra.noise.components, spectra.noise.level
     progress(0.5)
-    noise_sd = estimate_noise_sd(spectra, components)
     kept = options.components or max(1, criterion(components.eigenvalues))
     values = components.rebuild(components.scores(spectra.values, kept), out=spectra.values)
     detail = f"kept {kept} of {offset_count} components" + (" as set" if options.components else "")
     return Estimate(values, noise_sd, detail, components.eigenvalues, kept)
 
 
-def refuse_excess_components(wanted: int | None, offset_count: int) -> None:
-    if wanted is not None and wanted > offset_count:
-        raise CestError(
-            f"Cannot keep {wanted} components of {offset_count} offsets. "
-            "Lower the number, or leave it empty."
-        )
+def rank_above_noise(noise: NoiseModel) -> int:
+    """The Median criterion or, where the median is no noise, the Marchenko–Pastur edge."""
+    offset_count, voxel_count = noise.values.shape
+    eigenvalues = noise.components.eigenvalues
+    if voxel_count > offset_count >= MIN_OFFSETS:
+        return max(1, median_criterion(eigenvalues))
+    edge = noise.level**2 * noise_edge(offset_count, voxel_count)
+    return max(1, int((eigenvalues > edge).sum()))

@@ -26,7 +26,6 @@ from napari_cest.denoisers import (
     subspace_net,
 )
 from napari_cest.denoisers.learned import NetworkOptions
-from napari_cest.denoisers.noise_rank import decompose
 from napari_cest.denoisers.spatial import SpatialOptions
 from napari_cest.denoisers.spectra import Estimate, Spectra, fill_gaps
 
@@ -92,7 +91,7 @@ class Denoised:
 
 def _unchanged(spectra: Spectra, options: Options, progress: Progress) -> Estimate:
     try:
-        _, noise_sd = decompose(spectra)
+        noise_sd = spectra.noise.level
     except CestError:
         noise_sd = np.nan
     return Estimate(spectra.values, noise_sd, "not denoised")

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from napari_cest.denoisers.components import principal_components
 from napari_cest.denoisers.neighbourhoods import masked_slices
+from napari_cest.noise.components import noise_edge, principal_components
+from napari_cest.noise.spatial import on_grid
 
 _VOXELS_PER_NOISE_SAMPLE = 2  # real neighbours share some noise
 _VOXEL_LIMIT_SDS = 5.0
@@ -66,7 +67,7 @@ def _keep_only_noise(removed: np.ndarray, mean_spectrum: np.ndarray) -> None:
     white = whiten.astype(np.float32) @ removed
     components = principal_components(white)
     white -= components.mean
-    edge = (1 + np.sqrt(_VOXELS_PER_NOISE_SAMPLE * offset_count / voxel_count)) ** 2
+    edge = noise_edge(offset_count, voxel_count / _VOXELS_PER_NOISE_SAMPLE)
     gains = np.where(components.eigenvalues > edge, 1 / components.eigenvalues.clip(1), 1)
     white = (components.vectors * gains.astype(np.float32)) @ components.vectors.T @ white
     energy = np.einsum("ov,ov->v", white, white) / offset_count
@@ -85,8 +86,7 @@ def _level_regions(
     """Bring the mean of what was removed near zero: in a slice, its squares and its classes."""
 
     def box(values: np.ndarray, width: int) -> np.ndarray:
-        grid = np.zeros((*values.shape[:-1], *inside.shape), np.float32)
-        grid[..., inside] = values
+        grid = on_grid(values, inside)
         return uniform_filter(grid, width, mode="constant", axes=(-2, -1))[..., inside]
 
     def excess(mean: np.ndarray, free: np.ndarray | float) -> np.ndarray:

@@ -9,11 +9,10 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter
 
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress, run_in_chunks
-from napari_cest.denoisers.components import estimate_noise_sd, principal_components
+from napari_cest.denoisers.components import refuse_excess_components
 from napari_cest.denoisers.neighbourhoods import masked_slices
-from napari_cest.denoisers.noise_model import NOISELESS_SD
-from napari_cest.denoisers.pca import refuse_excess_components
 from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.noise.model import NOISELESS_SD
 
 _MIN_COMPONENTS = 8  # weak components can hold a small lesion, and the filter cleans them
 _MARGIN = 5  # voxels around the mask, so that even one voxel fills more than a BM3D block
@@ -46,8 +45,8 @@ def filter_spatially(
 ) -> Estimate:
     """Filter the frames or their leading components, as ``options`` say."""
     values, offset_count = spectra.values, len(spectra.values)
-    components = principal_components(values)
-    noise_sd = options.noise_sd or estimate_noise_sd(spectra, components)
+    components = spectra.noise.components
+    noise_sd = options.noise_sd or spectra.noise.level
     if options.domain == "frames":
         _filter_rows(values, spectra.mask, [image_filter] * offset_count, noise_sd, progress)
         return Estimate(values, noise_sd, f"filtered {offset_count} frames")

@@ -1,11 +1,13 @@
 """What a denoiser receives and what it returns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from napari_cest.data.acquisition import Protocol
 from napari_cest.data.series import Note
+from napari_cest.noise.model import NoiseModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,11 @@ class Spectra:
     protocol: Protocol = field(default_factory=Protocol)
     s0: np.ndarray | None = None
 
+    @cached_property
+    def noise(self) -> NoiseModel:
+        """It is measured in ``values``, so take what is needed before overwriting them."""
+        return NoiseModel(self.values, self.mask, self.s0)
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -37,6 +44,11 @@ class Estimate:
     eigenvalues: np.ndarray | None = None
     kept: int | None = None
     notes: tuple[Note, ...] = ()
+
+
+def left_alone(spectra: Spectra) -> Estimate:
+    """What a denoiser returns for a scan whose noise is below ``NOISELESS_SD``."""
+    return Estimate(spectra.values, spectra.noise.level, "found no noise to remove")
 
 
 def fill_gaps(values: np.ndarray, known: np.ndarray) -> None:

@@ -7,10 +7,9 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
-from napari_cest.denoisers.components import estimate_noise_sd, principal_components
-from napari_cest.denoisers.noise_floor import is_magnitude_noise, remove_noise_floor
-from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone, measure_noise
-from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.denoisers.spectra import Estimate, Spectra, left_alone
+from napari_cest.noise.floor import is_magnitude_noise, remove_noise_floor
+from napari_cest.noise.model import NOISELESS_SD
 
 CITATION = "napari-cest's own method, unpublished"
 
@@ -47,13 +46,12 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
         raise CestError(
             f"{NAME} needs at least {_MIN_OFFSETS} offsets, not {offset_count}. Choose NLM or BM3D."
         )
-    components = principal_components(values)
-    noise = measure_noise(spectra, components)
-    sd = noise.sd * np.float32(options.noise_sd / np.median(noise.sd) if options.noise_sd else 1)
-    median_sd = float(np.median(sd))
-    if median_sd < NOISELESS_SD:
-        return left_alone(spectra, median_sd)
-    stated_sd = options.noise_sd or estimate_noise_sd(spectra, components)  # as every method does
+    noise = spectra.noise
+    components, sd, stated_sd = noise.components, noise.voxel_sd, options.noise_sd or noise.level
+    if options.noise_sd:
+        sd = sd * np.float32(options.noise_sd / np.median(sd))
+    if np.median(sd) < NOISELESS_SD:
+        return left_alone(spectra)
     negative_count = int(np.count_nonzero(values < 0))
     kept = min(offset_count, max(COMPONENTS, components.signal_rank + _SPARE_COMPONENTS))
     denoise_in_place(
@@ -61,7 +59,7 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
         spectra.offsets_ppm,
         spectra.mask,
         noise_sd=sd,
-        correlation=noise.correlation,
+        correlation=noise.correlation[1:, 1:3].ravel(),  # 1 and 2 apart along y, then x
         s0=np.ones(voxel_count) if spectra.s0 is None else spectra.s0,
         s0_share=noise.s0_share,
         components=kept,

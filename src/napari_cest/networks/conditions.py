@@ -10,9 +10,6 @@ from napari_cest.data.acquisition import Protocol
 
 Range = tuple[float, float]
 
-FEWEST_DCAE_OFFSETS = 12
-"""With fewer, one spectrum holds too little to tell its noise from its shape."""
-
 _SAME_OFFSET_PPM = 0.01
 _OFFSETS_NEEDED = 0.95  # of a fixed list; the few that are missing are interpolated
 _TOLERANCE = 0.05

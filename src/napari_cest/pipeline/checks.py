@@ -8,10 +8,9 @@ from napari_cest.data.frames import format_frames, name_frames
 from napari_cest.data.interpolation import sample_spectra
 from napari_cest.data.options import words
 from napari_cest.data.series import Note
-from napari_cest.denoisers.components import principal_components
+from napari_cest.noise.model import MIN_OFFSETS, NOISELESS_SD, NoiseModel, measure_noise
 
 _LOWEST_SNR = 10
-_FEWEST_FOR_SNR = 12
 _NO_DRIFT = 0.0005
 _LARGEST_DRIFT = 0.05
 _OUTLIER_Z = 0.03
@@ -36,7 +35,8 @@ def check_data(
     frames = frames[np.argsort(offsets_ppm[frames], kind="stable")]
     sample = normalized.sample[frames]
     offsets, sample = offsets_ppm[frames], sample[:, np.isfinite(sample).all(axis=0)]
-    notes = [_snr(sample), _drift(normalized.drift, drift_corrected)]
+    noise = measure_noise(normalized.series)
+    notes = [_noise_level(noise), _drift(normalized.drift, drift_corrected)]
     if sample.size:
         median, overridden = np.median(sample, axis=1), words(override)
         if fault := _misplaced_offsets(offsets, median) or _impossible(frames, median):
@@ -51,18 +51,12 @@ def check_data(
     return tuple(note for note in notes if note)
 
 
-def _snr(sample: np.ndarray) -> Note | None:
-    """From what is left of each spectrum outside the signal's principal components."""
-    if min(sample.shape) < _FEWEST_FOR_SNR:
+def _noise_level(noise: NoiseModel) -> Note | None:
+    if not noise.is_spectral or noise.level < 10 * NOISELESS_SD:
         return None
-    components = principal_components(sample)
-    rank = components.signal_rank
-    noise = components.scores(sample, len(sample))[rank:]
-    noise_sd = np.median(np.sqrt((noise**2).mean(axis=0) / (1 - rank / sample.shape[1])))
-    if noise_sd < 1e-5:
-        return None
-    text = f"A typical voxel has an SNR of {1 / noise_sd:.0f} in each frame"
-    if 1 / noise_sd < _LOWEST_SNR:
+    text = f"The noise is {100 * noise.level:.2g} % of S0, an SNR of {1 / noise.level:.0f}"
+    # A few dark voxels can raise the level alone.
+    if 1 / noise.level < _LOWEST_SNR and 1 / np.median(noise.voxel_sd) < _LOWEST_SNR:
         return Note(f"{text}: too low to trust single voxels. Denoise, or use ROI means.", True)
     return Note(f"{text}.")
 
@@ -93,7 +87,7 @@ def _misplaced_offsets(offsets: np.ndarray, median: np.ndarray) -> str | None:
         cause = f"The water dip is {np.ptp(dip):.0f} ppm wide. Were Hz read as ppm?"
     elif np.abs(offsets).min() < 0.5 and abs(lowest) > 1.5:
         cause = f"The signal is lowest at {lowest:+.3g} ppm, not at water. Is the list in order?"
-    elif len(offsets) >= 12 and steps[steps > depth / 10].sum() > 5 * depth > 0.5:
+    elif len(offsets) >= MIN_OFFSETS and steps[steps > depth / 10].sum() > 5 * depth > 0.5:
         cause = "The mean spectrum zigzags. Is the list in acquisition order?"
     else:
         return None

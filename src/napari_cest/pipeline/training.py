@@ -10,7 +10,8 @@ import numpy as np
 from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress, no_progress
-from napari_cest.networks.conditions import FEWEST_DCAE_OFFSETS, Conditions
+from napari_cest.networks.conditions import Conditions
+from napari_cest.noise.model import MIN_OFFSETS
 from napari_cest.pipeline.training_options import TrainingOptions
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION
 
@@ -94,7 +95,7 @@ def _conditions(options: TrainingOptions) -> Conditions:
     protocol = protocol.filled_from(listed.protocol)
     offsets_ppm = np.unique(to_ppm(listed, unit=None, mhz=protocol.mhz)[0])
     offsets_ppm = offsets_ppm[np.abs(offsets_ppm) < _S0_PPM]
-    fewest = FEWEST_DCAE_OFFSETS if options.network.startswith("dcae") else 1
+    fewest = MIN_OFFSETS if options.network.startswith("dcae") else 1
     if len(offsets_ppm) < fewest:
         raise CestError(
             f"{options.offsets} gives {len(offsets_ppm)} offsets besides S0, and "
