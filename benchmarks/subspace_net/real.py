@@ -54,6 +54,8 @@ def repeat_cases(data):
         normalize(load(folder, mask=mask, frames=f"{start + 1}-{start + _FRAMES_PER_REPEAT}"))
         for start in starts
     ]
+    shared = np.all([repeat.mask for repeat in repeats], axis=0)  # each loses its darkest voxels
+    repeats = [repeat.replace(mask=shared) for repeat in repeats]
     for repeat in repeats:
         yield repeat, np.mean([other.spectra() for other in repeats if other is not repeat], axis=0)
 

@@ -178,6 +178,11 @@ def test_every_step_states_the_same_noise_level(tmp_path):
     assert float(levels[0]) == pytest.approx(true, rel=0.06)
 
 
+def test_a_scan_without_noise_has_no_standard_error(shifted):
+    maps = nc.run(shifted, offsets=LISTED, mhz=300, uncertainty=True, repeats=8).maps
+    assert np.nanmax(maps["mtrasym_se"].values) < 0.001
+
+
 def test_standard_errors_need_no_torch(simulated):
     program = (
         "import sys, napari_cest as nc; "

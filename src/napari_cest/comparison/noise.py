@@ -1,5 +1,7 @@
 """Whether a scan's noise is known well enough to estimate a denoiser's error from it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from napari_cest.data.errors import CestError
@@ -7,6 +9,7 @@ from napari_cest.data.series import CestSeries, Note
 from napari_cest.noise.model import MIN_OFFSETS, NOISELESS_SD, NoiseModel, measure_noise
 
 _VOXELS_PER_OFFSET = 2
+_LEAST_OF_COUNTED = 0.3
 _MUCH_FROM_S0 = 0.3
 _MUCH_CORRELATION = 0.2
 _FEW_SAMPLES = 300
@@ -15,7 +18,7 @@ _MOST_SIGNAL_SHARE = 1 / 3
 
 def scan_noise(z: CestSeries, counted_s0_share: float = 0.0) -> NoiseModel:
     """``measure_noise``, refusing a scan that shows too little of it."""
-    noise = measure_noise(z, counted_s0_share)
+    noise = measure_noise(z)
     offset_count, voxel_count = noise.values.shape
     if offset_count < MIN_OFFSETS or voxel_count < _VOXELS_PER_OFFSET * offset_count:
         raise CestError(
@@ -24,6 +27,9 @@ def scan_noise(z: CestSeries, counted_s0_share: float = 0.0) -> NoiseModel:
         )
     if np.median(noise.voxel_sd) < 10 * NOISELESS_SD:
         raise CestError("The error cannot be estimated, as the spectra hold no noise.")
+    # Counting frames is exact, unless S0 was averaged beforehand or simulated without noise.
+    if noise.s0_share > _LEAST_OF_COUNTED * counted_s0_share:
+        return replace(noise, counted_s0_share=counted_s0_share)
     return noise
 
 

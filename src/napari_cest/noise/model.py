@@ -9,7 +9,6 @@ from functools import cached_property
 from types import EllipsisType
 
 import numpy as np
-from scipy.ndimage import convolve1d
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import CestSeries
@@ -23,7 +22,6 @@ MIN_OFFSETS = 12
 NOISELESS_SD = 1e-6  # the rounding of float32
 MAD_PER_SD = 0.6745  # the median size of Gaussian noise
 _BLUR_VOXELS = 1.5
-_LEAST_OF_COUNTED = 0.3
 _EDGE_MARGIN = 1.05
 _UNEVEN_FRAMES = 0.15  # a frame's variance counts as its own beyond this, and beyond chance
 
@@ -42,7 +40,7 @@ class NoiseModel:
     s0
         Each voxel's reference intensity, or ``None`` if the data came normalised.
     counted_s0_share
-        ``s0_share`` going by the numbers of frames that were averaged, or 0 if unknown.
+        ``s0_share`` going by the numbers of frames that were averaged. At 0 it is measured.
     frames
         The frames of the series that ``values`` holds; by default all.
     """
@@ -84,15 +82,11 @@ class NoiseModel:
     @cached_property
     def s0_share(self) -> float:
         """The noise variance of S0 over that of one offset: 1 for one frame of each."""
-        counted = self.counted_s0_share
-        if self.s0 is None or not self.is_spectral:
-            return counted
+        if self.counted_s0_share or self.s0 is None or not self.is_spectral:
+            return self.counted_s0_share
         brightness = self.components.mean[:, 0] @ self.values
-        seen = spatial.measure_s0_share(
-            brightness, self.s0, self.voxel_sd, self.correlation, self.mask
-        )
-        # Counting frames is exact, unless S0 was averaged beforehand or simulated without noise.
-        return counted if counted and seen > _LEAST_OF_COUNTED * counted else seen
+        sd, correlation = self._in_space
+        return spatial.measure_s0_share(brightness, self.s0, sd, correlation, self.mask)
 
     @cached_property
     def smoothed(self) -> np.ndarray:
@@ -131,8 +125,8 @@ class NoiseModel:
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Fresh noise of this covariance: in the spectra, and in S0 as a fraction of it."""
-        kernels = {
-            axis: spatial.correlating_kernel(lags)
+        matrices = {
+            axis: spatial.correlating_matrix(lags, self.mask.shape[axis])
             for axis, lags in enumerate(self.correlation)
             if lags[1]
         }
@@ -140,8 +134,8 @@ class NoiseModel:
         def unit_noise() -> np.ndarray:
             # Random signs scatter less than Gaussian numbers do in the sums that they serve.
             image = 2 * rng.integers(2, size=self.mask.shape, dtype=np.int8) - np.float32(1)
-            for axis, kernel in kernels.items():
-                image = convolve1d(image, kernel, axis, mode="wrap")
+            for axis, matrix in matrices.items():
+                image = np.moveaxis(np.tensordot(matrix, image, (1, axis)), 0, axis)
             return image[self.mask] / np.sqrt(np.mean(image**2))
 
         in_s0 = self.s0_sd * unit_noise()
@@ -191,7 +185,7 @@ class NoiseModel:
         """(offset, 1), relative. It differs where only some offsets were repeated."""
         residuals = self.components.residuals(self.values, self._rank) / self.voxel_sd
         expected = self.components.projector(self._rank) ** 2 @ self._magnitude[1].mean(axis=1)
-        ratio = np.mean(residuals**2, axis=1) / expected.clip(1e-6)
+        ratio = np.mean(residuals**2, axis=1).clip(1e-12) / expected.clip(1e-6)
         ratio /= np.percentile(ratio, 50, method="higher")
         by_chance = 3 * np.sqrt(2 / self.independent_voxels)
         is_even = abs(ratio - 1) < max(_UNEVEN_FRAMES, by_chance)
@@ -220,15 +214,7 @@ class NoiseModel:
 
 
 def measure_noise(z: CestSeries, counted_s0_share: float = 0.0) -> NoiseModel:
-    """The noise of Z-spectra, in the frames that most voxels have and the voxels that have those.
-
-    Parameters
-    ----------
-    z
-        Normalised spectra.
-    counted_s0_share
-        The number of frames averaged into an offset over that averaged into S0, if known.
-    """
+    """The noise of ``z``, in the frames that most voxels have and the voxels that have those."""
     values = z.spectra()
     known = np.isfinite(values)
     frames = np.flatnonzero(np.count_nonzero(known, axis=1) > known.shape[1] / 2)

@@ -4,6 +4,7 @@ Arrays hold the voxels of ``mask``, (slice, y, x), along their last axis.
 """
 
 import numpy as np
+from scipy.linalg import toeplitz
 from scipy.ndimage import find_objects, gaussian_filter, uniform_filter
 from scipy.special import polygamma
 
@@ -19,7 +20,8 @@ _SAMPLES_PER_ESTIMATE = 400  # gives the local SD to 3.5 %
 def on_grid(values: np.ndarray, mask: np.ndarray, fill: float = 0.0) -> np.ndarray:
     """From (..., voxel) to (..., slice, y, x)."""
     grid = np.full((*values.shape[:-1], *mask.shape), fill, np.float32)
-    grid[..., mask] = values
+    for row in np.ndindex(values.shape[:-1]):  # several times faster than one index over all
+        grid[row][mask] = values[row]
     return grid
 
 
@@ -68,10 +70,10 @@ def voxels_per_sample(correlation: np.ndarray) -> float:
     return float(np.prod(1 + 2 * (correlation[:, 1:] ** 2).sum(axis=1)))
 
 
-def correlating_kernel(lags: np.ndarray) -> np.ndarray:
-    """The filter that gives white noise these correlations along one axis."""
-    power = np.fft.hfft(lags, 4 * len(lags)).clip(0)
-    return np.fft.fftshift(np.fft.ifft(np.sqrt(power)).real)
+def correlating_matrix(lags: np.ndarray, size: int) -> np.ndarray:
+    """The matrix that gives ``size`` values of white noise these correlations."""
+    variances, waves = np.linalg.eigh(toeplitz(np.pad(lags, (0, size))[:size]))
+    return (waves * np.sqrt(variances.clip(0)) @ waves.T).astype(np.float32)
 
 
 def smooth_variance(

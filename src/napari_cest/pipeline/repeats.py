@@ -7,7 +7,7 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.progress import Progress
 from napari_cest.data.series import CestSeries
 from napari_cest.denoisers.registry import run_denoiser
-from napari_cest.noise.model import MIN_OFFSETS, measure_noise
+from napari_cest.noise.model import MIN_OFFSETS, NOISELESS_SD, measure_noise
 
 _SMOOTHER = "boost-like"  # leaves the least noise of those that need no torch
 
@@ -34,9 +34,13 @@ class Repeats:
                 "Standard errors need more voxels than offsets to tell noise from signal. "
                 "Enlarge the mask, or switch them off (uncertainty)."
             )
+        # Faint artefacts differ between scans too. ``level`` counts them, and a draw does not.
+        drawn_level = float(np.sqrt(np.mean(self._noise.value_sd**2)))
+        self._gain = self._noise.level / max(drawn_level, NOISELESS_SD)
         # Noise left in the estimate would pass for texture, which a denoiser then keeps.
         self.truth = run_denoiser(z, _SMOOTHER, progress=progress).series
 
     def draw(self, rng: np.random.Generator) -> CestSeries:
         """One repeat. It is NaN where gaps in the scan leave the noise unknown."""
-        return self._noise.add(self.truth, *self._noise.draw(rng), elsewhere=np.nan)
+        in_z, in_s0 = self._noise.draw(rng)
+        return self._noise.add(self.truth, self._gain * in_z, self._gain * in_s0, elsewhere=np.nan)
