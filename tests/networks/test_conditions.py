@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def test_the_conditions_made_for_a_scan_cover_it(offsets, protocol, noise_sd):
     conditions = Conditions.of(offsets, protocol, noise_sd)
     assert not conditions.misfits(offsets, protocol, noise_sd)
     assert not conditions.assumptions(protocol, narrow_only=True)
-    assert Conditions.from_json(json.loads(json.dumps(conditions.to_json()))) == conditions
+    assert Conditions.from_json(json.loads(json.dumps(asdict(conditions)))) == conditions
 
 
 @pytest.mark.parametrize(

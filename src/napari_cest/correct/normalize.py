@@ -225,15 +225,11 @@ def _of_image(
         *notes,
         values=series.unmask(spectra),
         offsets_ppm=unique_ppm,
-        s0=None if background is None else _mean_image(background),
+        s0=None if background is None else background.mean(axis=0, dtype=np.float32)[None],
         normalized=True,
     )
     s0_share = (len(data) / len(unique_ppm) / s0_count) ** 0.5
     return Normalization(result, references, skipped, sample, spread, reference, s0_share)
-
-
-def _mean_image(images: np.ndarray) -> np.ndarray:
-    return images.mean(axis=0, keepdims=True, dtype=np.float32)
 
 
 def _with_mask(

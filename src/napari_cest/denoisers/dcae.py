@@ -96,7 +96,7 @@ def _autoencode(
     if rounds and spectra.values.shape[1] <= len(offsets):
         _median_pca(spectra)  # refuses now, not after an adaptation
 
-    def predict(selected: "Selected", noise_sd: float, report: Progress) -> tuple[np.ndarray, str]:
+    def predict(selected: "Selected", report: Progress) -> tuple[np.ndarray, str]:
         trained = np.array(selected.conditions.offsets_ppm or offsets)
         rows = selected.conditions.rows_of(offsets)
         assert rows is not None

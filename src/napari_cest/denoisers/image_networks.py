@@ -38,8 +38,8 @@ def image_network(
     """Slide ``unet``, ``resunet`` or ``decent`` along the offsets of each slice."""
     from napari_cest.networks.inference import predict_slice
 
-    def predict(selected: "Selected", noise_sd: float, report: Progress) -> tuple[np.ndarray, str]:
-        model = selected.model
+    def predict(selected: "Selected", report: Progress) -> tuple[np.ndarray, str]:
+        model, noise_sd = selected.model, spectra.noise.level
         guide = options.pca_guide and bool(model.guided)
         values = np.empty_like(spectra.values)
         for voxels, inside in masked_slices(spectra.mask):

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _ADAPTATION_SHARE = 0.9  # of the progress bar, where there is one
 _MUCH_RESTORED = 0.5
 
-Prediction = Callable[["Selected", float, Progress], tuple[np.ndarray, str]]
-"""From the network and the noise SD: the denoised spectra, and words to add to the summary."""
+Prediction = Callable[["Selected", Progress], tuple[np.ndarray, str]]
+"""From the network: the denoised spectra, and words to add to the summary."""
 
 
 class NetworkOptions(Options):
@@ -66,9 +66,7 @@ def run_network(
         own=Path(options.weights).expanduser() if options.weights else None,
         progress=adapting,
     )
-    values, words = predict(
-        selected, noise_sd, lambda done: progress(adapted + (1 - adapted) * done)
-    )
+    values, words = predict(selected, lambda done: progress(adapted + (1 - adapted) * done))
     notes = list(selected.notes)
     if options.safeguard:
         restored = restore_signal(spectra.values, values, spectra.mask, spectra.noise.voxel_sd)

@@ -53,9 +53,6 @@ class Conditions:
         fields: dict[str, Any] = {k: tuple(v) for k, v in stored.items() if v is not None}
         return cls(**fields)
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
     def rows_of(self, offsets_ppm: np.ndarray) -> np.ndarray | None:
         """Where each offset stands in this list, or ``None`` if it is another list."""
         own = offsets_ppm if self.offsets_ppm is None else np.array(self.offsets_ppm)

@@ -1,6 +1,6 @@
 """Finds weights that were trained for a scan: the user's, the shipped ones, or adapted ones."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +78,7 @@ def select_network(
         save_weights(adapted, path)
     except CestError as error:
         lost = Note(f"{error} Set NAPARI_CEST_CACHE, or each run will adapt anew.", warning=True)
-        return Selected(selected.model, conditions, origin, (*selected.notes, lost))
+        return replace(selected, notes=(*selected.notes, lost))
     return selected
 
 
@@ -127,4 +127,4 @@ def _with_assumptions(selected: Selected, protocol: Protocol) -> Selected:
         return selected
     text = f"The scan does not state all of its protocol. The network covers {', '.join(assumed)}."
     narrow = bool(selected.conditions.assumptions(protocol, narrow_only=True))
-    return Selected(selected.model, selected.conditions, selected.origin, (Note(text, narrow),))
+    return replace(selected, notes=(Note(text, warning=narrow),))

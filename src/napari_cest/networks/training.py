@@ -1,7 +1,7 @@
 """Trains the papers' networks on simulations."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -111,7 +111,7 @@ def train_network(
         plan.network,
         model.state_dict(),
         plan.architecture,
-        plan.conditions.to_json(),
+        asdict(plan.conditions),
         command,
         _validate(model, unseen, budget),
     )

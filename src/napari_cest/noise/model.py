@@ -176,7 +176,7 @@ class NoiseModel:
     @cached_property
     def _magnitude(self) -> tuple[np.ndarray, np.ndarray]:
         """The floor, and the share of ``voxel_sd`` squared that each value has above it."""
-        if is_magnitude_noise(np.count_nonzero(self.values < 0), self.smoothed, self.voxel_sd):
+        if is_magnitude_noise(int(np.sum(self.values < 0)), self.smoothed, self.voxel_sd):
             return floor_and_variance(self.values, self.smoothed, self.mask, self.voxel_sd)
         return np.zeros_like(self.values), np.ones_like(self.values)
 
