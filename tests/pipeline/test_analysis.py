@@ -178,8 +178,9 @@ def test_every_step_states_the_same_noise_level(tmp_path):
     assert float(levels[0]) == pytest.approx(true, rel=0.06)
 
 
-def test_a_scan_without_noise_has_no_standard_error(shifted):
-    maps = nc.run(shifted, offsets=LISTED, mhz=300, uncertainty=True, repeats=8).maps
+def test_a_scan_without_noise_has_no_standard_error(tmp_path):
+    scan = save_scan(tmp_path / "scan.nii", np.r_[1, spectrum(OFFSETS)], shape=(12, 12, 1))
+    maps = nc.run(scan, offsets=LISTED, mhz=300, uncertainty=True, repeats=8).maps
     assert np.nanmax(maps["mtrasym_se"].values) < 0.001
 
 
