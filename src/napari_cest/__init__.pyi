@@ -4,6 +4,7 @@ from .correct.b0 import b0_from_spectra as b0_from_spectra
 from .correct.b0 import b0_from_wassr as b0_from_wassr
 from .correct.b0 import correct_b0 as correct_b0
 from .correct.b1 import correct_b1 as correct_b1
+from .correct.motion import Motion as Motion
 from .correct.motion import correct_motion as correct_motion
 from .correct.normalize import normalize as normalize
 from .correct.wasabi import fit_wasabi as fit_wasabi
@@ -53,7 +54,9 @@ from .quantify.t1 import t1_from_map as t1_from_map
 from .report.figures import map_figure as map_figure
 from .report.run import Result as Result
 from .report.run import run as run
+from .roi.comparison import RoiTest as RoiTest
 from .roi.comparison import roi_test as roi_test
+from .roi.mirror import Midline as Midline
 from .roi.mirror import find_midline as find_midline
 from .roi.mirror import mirror as mirror
 from .simulate.phantoms import TumourPhantom as TumourPhantom

@@ -65,7 +65,7 @@ def test_a_second_sheet_of_scans_is_not_dropped(tmp_path):
         ("t.csv", b"subject,cest\n" + b"a,b\n" * 10_001, "10,000 rows"),
         ("t.xlsx", b"subject,cest", "not XLSX"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_refusals_name_the_cause(tmp_path, name, content, cause):
     (path := tmp_path / name).write_bytes(content)

@@ -9,10 +9,9 @@ import numpy as np
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
 from napari_cest.data.series import Note
-from napari_cest.denoisers.noise_model import NOISELESS_SD, left_alone, measure_noise
-from napari_cest.denoisers.noise_rank import decompose
 from napari_cest.denoisers.safeguard import restore_signal
-from napari_cest.denoisers.spectra import Estimate, Spectra
+from napari_cest.denoisers.spectra import Estimate, Spectra, left_alone
+from napari_cest.noise.model import NOISELESS_SD
 
 if TYPE_CHECKING:
     from napari_cest.networks.selection import Selected
@@ -20,8 +19,8 @@ if TYPE_CHECKING:
 _ADAPTATION_SHARE = 0.9  # of the progress bar, where there is one
 _MUCH_RESTORED = 0.5
 
-Prediction = Callable[["Selected", float, Progress], tuple[np.ndarray, str]]
-"""From the network and the noise SD: the denoised spectra, and words to add to the summary."""
+Prediction = Callable[["Selected", Progress], tuple[np.ndarray, str]]
+"""From the network: the denoised spectra, and words to add to the summary."""
 
 
 class NetworkOptions(Options):
@@ -48,9 +47,9 @@ def run_network(
     """Run ``predict`` with weights that were trained for this scan."""
     from napari_cest.networks.selection import select_network
 
-    components, noise_sd = decompose(spectra)
+    noise_sd = spectra.noise.level
     if noise_sd < NOISELESS_SD:
-        return left_alone(spectra, noise_sd)
+        return left_alone(spectra)
     adapted = 0.0
 
     def adapting(done: float) -> None:
@@ -67,13 +66,10 @@ def run_network(
         own=Path(options.weights).expanduser() if options.weights else None,
         progress=adapting,
     )
-    values, words = predict(
-        selected, noise_sd, lambda done: progress(adapted + (1 - adapted) * done)
-    )
+    values, words = predict(selected, lambda done: progress(adapted + (1 - adapted) * done))
     notes = list(selected.notes)
     if options.safeguard:
-        local_sd = measure_noise(spectra, components).sd
-        restored = restore_signal(spectra.values, values, spectra.mask, local_sd)
+        restored = restore_signal(spectra.values, values, spectra.mask, spectra.noise.voxel_sd)
         words += f", {restored:.0%} of its change put back"
         if restored > _MUCH_RESTORED:
             text = (

@@ -10,9 +10,6 @@ from napari_cest.data.acquisition import Protocol
 
 Range = tuple[float, float]
 
-FEWEST_DCAE_OFFSETS = 12
-"""With fewer, one spectrum holds too little to tell its noise from its shape."""
-
 _SAME_OFFSET_PPM = 0.01
 _OFFSETS_NEEDED = 0.95  # of a fixed list; the few that are missing are interpolated
 _TOLERANCE = 0.05
@@ -55,9 +52,6 @@ class Conditions:
     def from_json(cls, stored: dict[str, Any]) -> Self:
         fields: dict[str, Any] = {k: tuple(v) for k, v in stored.items() if v is not None}
         return cls(**fields)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     def rows_of(self, offsets_ppm: np.ndarray) -> np.ndarray | None:
         """Where each offset stands in this list, or ``None`` if it is another list."""

@@ -26,7 +26,22 @@ def is_study_table(path: str | Path) -> bool:
 
 
 def study_from_table(path: str | Path) -> Study:
-    """Read a CSV or XLSX table with a row for each scan. Paths are relative to it."""
+    """Read a study from its table.
+
+    Parameters
+    ----------
+    path
+        CSV or XLSX, with a row for each scan. Paths in it are relative to it.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> nc.study_from_table("rats/study.csv").rows[0].subject
+    'rat1'
+    """
     path = Path(path).expanduser().absolute()
     lines = _lines(path)
     columns: dict[str, set[str]] = defaultdict(set)
