@@ -125,7 +125,7 @@ def test_a_public_name_is_documented_and_its_example_runs(name, page, names):
         signature = inspect.signature(public)
         assert "Parameters\n---" in text and "Examples\n---" in text
         assert "Returns\n---" in text or signature.return_annotation is None
-        assert not re.search(r"\._[A-Z]", str(signature)), "a private type"
+        assert not re.search(r"napari_cest[\w.]*\._", str(signature)), "a private type"
     examples = doctest.DocTestParser().get_doctest(text, {"nc": nc, "np": np}, name, None, 0)
     assert not doctest.DocTestRunner().run(examples).failed
 

@@ -159,12 +159,12 @@ def test_values_outside_the_mask_and_infinities_become_nan(toy, scan, monkeypatc
 
 @pytest.mark.parametrize("need", ["t1", "b1_ut", "tsat_s", "relative_b1", "powers", "time_course"])
 def test_it_gets_what_it_needs_or_the_user_is_told_how_to_give_it(
-    toy, scan, monkeypatch, tmp_path, need
+    toy, scan, monkeypatch, tmp_path, tmp_path_factory, need
 ):
     seen = []
     spy = replace(toy, function=lambda data, *rest: seen.append(data) or toy.function(data, *rest))
     monkeypatch.setitem(nc.METHODS, "toy", replace(spy, needs=(need,)))
-    table = tmp_path / "times.csv"
+    table = tmp_path_factory.mktemp("elsewhere") / "times.csv"
     frames = (f"{ppm},{5 * frame}\n" for frame, ppm in enumerate(scan["offsets"]))
     table.write_text("offset_ppm,time_s\n" + "".join(frames))
     image = save(tmp_path / "map.nii", np.random.default_rng(0).uniform(1.0, 1.2, (8, 6, 1)))

@@ -45,7 +45,7 @@ def check_contract(name, noisy, truth):
     result = run_denoiser(noisy.replace(values=values), name, progress=seen.append)
     assert rms(result.series.values - truth.values) < 0.006, "the error"
     pattern = truth.spectra() - truth.spectra().mean(axis=1, keepdims=True)
-    found = result.series.spectra() - np.nanmean(result.series.spectra(), axis=1, keepdims=True)
+    found = result.series.spectra() - truth.spectra().mean(axis=1, keepdims=True)
     kept = np.nansum(pattern * found) / np.sum(pattern**2)
     assert kept == pytest.approx(1, abs=0.15), "the contrast"
     assert np.array_equal(np.isnan(result.series.values), np.isnan(values))

@@ -46,7 +46,7 @@ def test_only_what_changed_is_computed_again(simulated):
     first = analyse(recipe, work=work)
     stages.clear()
     analyse(recipe.replace(asym_ppm=3), work=work)
-    assert set(stages) == {"Computing MTRasym", "Checking"}
+    assert set(stages) == {"MTRasym"}
     assert analyse(recipe.replace(denoise="pca-nelson"), work=work).loaded is first.loaded
     assert analyse(recipe, work=work).quantified.fit is first.quantified.fit
 

@@ -36,6 +36,11 @@ def b0_from_wassr(
 ) -> Map:
     """Water's position in the Z-spectra of a low-power scan, by their symmetry or a Lorentzian.
 
+    Parameters
+    ----------
+    series
+        The WASSR scan, normalised.
+
     Returns
     -------
     Map
@@ -86,6 +91,11 @@ def why_no_water_dip(offsets_ppm: np.ndarray) -> str | None:
 def b0_from_spectra(series: CestSeries, *, progress: Progress = no_progress) -> Map:
     """Self-correction: the centre of symmetry of each Z-spectrum within 2 ppm of its dip.
 
+    Parameters
+    ----------
+    series
+        Z-spectra that sample water's dip.
+
     Returns
     -------
     Map
@@ -124,7 +134,12 @@ def dip_doubts_ppm(offsets: np.ndarray, spectra: np.ndarray, unexplained: np.nda
 
 
 def correct_b0(series: CestSeries, b0: Map, *, progress: Progress = no_progress) -> CestSeries:
-    """Move water to 0 ppm: Zcorr(x) = Z(x + δ), where ``b0`` gives δ in ppm on the same grid.
+    """Move water to 0 ppm: Zcorr(x) = Z(x + δ).
+
+    Parameters
+    ----------
+    b0
+        δ in ppm, on the grid of the Z-spectra ``series``.
 
     Returns
     -------

@@ -28,8 +28,10 @@ _KINDS_OF_RESULTS = ("scan", "study", "comparison")
 def list_scans(folder: str | Path, *, progress: Progress = no_progress) -> list[ScanEntry]:
     """Every scan in a folder and its subfolders, with a proposed role.
 
-    Only headers are read, but for small MATLAB, FDF and CSV files. Our own results are
-    passed over.
+    Parameters
+    ----------
+    folder
+        Only headers are read, but for small MATLAB, FDF and CSV files. Results are passed over.
 
     Returns
     -------

@@ -102,7 +102,7 @@ def prepare(
     own_powers = _own_powers(work, loaded, inputs, needed=fields.b1 is not None)
     other_scans = _other_scans(work, loaded, inputs)
     on_step(fields)
-    acquisition = loaded.raw.acquired
+    has_times = loaded.raw.acquired and np.isfinite(loaded.raw.acquired.time_s).all()
     return work(
         "Checking",
         Prepared,
@@ -112,7 +112,7 @@ def prepare(
         b0=fields.b0,
         b1=fields.b1,
         t1=t1_step(work, loaded, fields.b1, inputs),
-        time_course=loaded.raw if acquisition and "time_s" in acquisition.columns else None,
+        time_course=loaded.raw if has_times else None,
         sample=work("Checking", sample_of, loaded.z, fields.b0),
         keep_misfits=inputs.overrides("fit"),
         has_other_scans=bool(other_scans),

@@ -38,7 +38,10 @@ _FORMULAS = {
 def t1_from_map(values: np.ndarray, mask: np.ndarray, *, rate: bool = False) -> Map:
     """T1 from a T1 map in s or ms or, with ``rate``, an R1 map in 1/s or 1/ms.
 
-    The unit follows from the median of ``values`` in ``mask``. Both are (slice, y, x).
+    Parameters
+    ----------
+    values, mask
+        Both (slice, y, x). The unit follows from the median in the mask.
 
     Returns
     -------

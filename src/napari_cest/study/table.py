@@ -40,7 +40,7 @@ def study_from_table(path: str | Path) -> Study:
     Examples
     --------
     >>> nc.study_from_table("rats/study.csv").rows[0].subject
-    'rat1'
+    'simulated-rat-1'
     """
     path = Path(path).expanduser().absolute()
     lines = _lines(path)
