@@ -11,7 +11,7 @@ API = "import napari_cest.pipeline.training; from napari_cest import *"
     [
         ("import napari_cest.cli.app, napari_cest.pipeline.simulation_options", "numpy"),
         ("import napari_cest.denoisers.registry", "bm3d skimage torch"),
-        ("import napari_cest.gui.welcome", "numba scipy matplotlib pydicom torch"),
+        ("import napari_cest.gui.launch", "numba scipy matplotlib pydicom torch"),
         (API, "qtpy PyQt6 napari torch"),
     ],
     ids=["help", "registry", "empty dock", "api"],

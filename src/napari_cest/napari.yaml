@@ -6,7 +6,7 @@ contributions:
   commands:
     - id: napari-cest.workflow
       title: Open the CEST workflow
-      python_name: napari_cest.gui.welcome:CestDock
+      python_name: napari_cest.gui.launch:CestDock
     - id: napari-cest.spectrum
       title: Open the Z-spectrum plot
       python_name: napari_cest.gui.spectrum:SpectrumDock

@@ -82,7 +82,7 @@ def test_draw_step_run_and_reopen_after_a_move(user, table, tmp_path, pick_file)
     study.dock.state.update(study.state.study.with_row(0, subject="<b>"))
     study.click("Run")
     assert study.column(4) == ["Done"] * 3
-    assert study.state.result.headline_tests("noe_arex")[0].n == 3
+    assert study.state.outcomes.result.headline_tests("noe_arex")[0].n == 3
 
     plot = study.dock.results.plot
     line = next(iter(study.dock.results.dots))
@@ -104,7 +104,7 @@ def test_draw_step_run_and_reopen_after_a_move(user, table, tmp_path, pick_file)
     user.open(f"{moved}/rats.cest-project")
     study.wait()
     assert study.column(4) == ["Done", "Done", "Left out"]
-    assert study.state.result is not None and not study.state.out_of_date
+    assert study.state.outcomes.result is not None and "out of date" not in study.dock.status.text()
     np.testing.assert_array_equal(user.workspace.drawing.labels, drawn[0])
     user.type("Quantify", "asym_ppm", "3")
     study.wait()
@@ -164,11 +164,14 @@ def test_six_controls_against_three_als_rats(user, real_data, pick_file):
     (dialog := user.dialog()).boxes["maps"]["noe_arex"].setChecked(True)
     user.click("Use", dialog)
     study.click("Run")
-    assert study.state.result.main_maps == ["noe_arex"]
+    assert study.state.outcomes.result.main_maps == ["noe_arex"]
     assert study.column(5)[2:4] == ["als3_z", "control1_z"]
     means = pd.read_csv(study.state.out / "subjects.csv").query("map == 'noe_arex'")["mean"]
     wanted = stats.ttest_ind(means[:3], means[3:], equal_var=False).pvalue
-    assert study.state.result.headline_tests("noe_arex")[0].outcome.p == pytest.approx(wanted)
+    test = study.state.outcomes.result.headline_tests("noe_arex")[0]
+    assert test.outcome.p == pytest.approx(
+        wanted
+    )
     assert means.iloc[0] == pytest.approx(np.nanmean(user.session.analysis.maps["noe_arex"].values))
     user.choose(study.dock.results.map, "noe_arex")
     assert study.dock.results.tests.item(1, 2).text() == f"{wanted:.3f}"

@@ -32,11 +32,15 @@ def test_the_dock_asks_before_it_averages_or_compares_unlike_scans(user, tmp_pat
     wait()
     dock.attempt(lambda: None)
     wait()
-    assert dock.state.result and not dock.results.isVisible()
+    assert dock.state.outcomes.result and not dock.results.isVisible()
     click("Run")
     click("Compare them all the same")
     assert dock.results.isVisible() and not dock.error.isVisible()
-    assert {(v.subject, v.n_scans) for v in dock.state.result.values} == {("a", 2), ("b", 1)}
+    values = dock.state.outcomes.result.values
+    assert {(v.subject, v.n_scans) for v in values} == {
+        ("a", 2),
+        ("b", 1),
+    }
 
 
 def test_an_answer_is_one_rows_own_and_a_dropped_recipe_is_the_studys(user, tmp_path):

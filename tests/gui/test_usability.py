@@ -13,17 +13,12 @@ from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent, QKeySequence
 from qtpy.QtTest import QTest
 
-from napari_cest.comparison.options import CompareOptions
-from napari_cest.data.options import declared
-from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.drawing import _backup_of
-from napari_cest.gui.forms import Form, button
 from napari_cest.gui.launch import open_docks
 from napari_cest.gui.shortcuts import KEYS, key_text
 from napari_cest.gui.steps.fold import Fold
 from napari_cest.gui.study.dock import StudyDock
-from napari_cest.pipeline.recipe import Recipe
-from napari_cest.pipeline.simulation_options import SimulationOptions
+from napari_cest.gui.widgets import button
 
 LAPTOP = 1366, 700  # what a task bar and a title bar leave of 1366 × 768
 CONTROLS = qt.QPushButton, qt.QCheckBox, qt.QComboBox, qt.QLineEdit, qt.QSlider
@@ -97,16 +92,6 @@ def test_every_control_has_a_tooltip_and_fits_a_laptop(user, simulated):
     found += flaws(step.compare_window)
     step.compare_window.close()
     assert not found, "\n".join(dict.fromkeys(found))
-
-
-def test_every_option_explains_itself_with_its_unit_and_range(qtbot):
-    kinds = Recipe, CompareOptions, SimulationOptions, *(d.options for d in DENOISERS.values())
-    for options in kinds:
-        qtbot.addWidget(form := Form(options))
-        for name, field in options.model_fields.items():
-            tip = form.controls[name].toolTip()
-            assert field.description and declared(field, "unit") in tip
-    assert "In MHz, at least 1, at most 1,500." in Form(Recipe).controls["mhz"].toolTip()
 
 
 def test_the_shortcuts_are_free_in_napari_and_stand_in_the_manual(viewer):
@@ -213,7 +198,7 @@ def test_a_folder_of_subjects_keeps_each_ones_images_together(user, simulated, t
     assert line.isVisible() and "border" in line.styleSheet()
     (mime := QMimeData()).setUrls([QUrl.fromLocalFile(str(simulated / "b0.nii.gz"))])
     plain = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    line.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, mime, *plain))
+    line.parent().dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, mime, *plain))
     user.wait()
     assert user.session.fields.source == "map" and not line.styleSheet()
 

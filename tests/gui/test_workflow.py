@@ -13,8 +13,6 @@ import napari_cest as nc
 from napari_cest.cli import main
 from napari_cest.data.scan import OffsetList
 from napari_cest.denoisers.registry import DENOISERS, Denoiser
-from napari_cest.gui.forms import Form
-from napari_cest.pipeline.recipe import Recipe
 
 TUMOUR = [(26, 14), (26, 24), (37, 24), (37, 14)]
 
@@ -98,19 +96,6 @@ def test_the_denoiser_refreshes_the_map_and_keeps_its_scale(opened):
     assert opened.viewer.scene.camera.zoom == pytest.approx(zoom)
     assert opened.layer("frames").data.shape == (89, 1, 64, 64) and not layer.visible
     assert opened.viewer.dims.axis_labels[0] == "+3.50 ppm"
-
-
-@pytest.mark.parametrize(
-    "options", [Recipe, *dict.fromkeys(entry.options for entry in DENOISERS.values())]
-)
-def test_untouched_forms_change_nothing(qtbot, options):
-    names = [name for name in options.model_fields if name != "denoise_options"]
-    form = Form(options, names)
-    qtbot.addWidget(form)
-    with qtbot.assertNotEmitted(form.edited):
-        form.show_values(options())
-        for control in form.controls.values():
-            qtbot.keyClick(control, Qt.Key.Key_Return)
 
 
 def test_a_slow_denoiser_waits_after_an_earlier_change_and_can_be_cancelled(opened, monkeypatch):

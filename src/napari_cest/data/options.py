@@ -24,7 +24,7 @@ def option(
 def declared(field: FieldInfo, key: Literal["unit", "file"]) -> str:
     """What ``option`` was told of a field."""
     extra = field.json_schema_extra
-    return str(extra[key]) if isinstance(extra, dict) else ""
+    return str(extra.get(key, "")) if isinstance(extra, dict) else ""
 
 
 def words(text: str | None) -> list[str]:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels, Shapes
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from napari_cest.data.errors import CestError
 from napari_cest.gui.display import Display
 from napari_cest.gui.drawing import Drawing
 from napari_cest.gui.session import Session
 from napari_cest.gui.user_layers import rasterise
+from napari_cest.gui.widgets import single_shot
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.roi.mirror import Midline, find_midline, mirror
 from napari_cest.roi.statistics import CONTRALATERAL, TUMOUR
@@ -33,9 +34,7 @@ class Editor(QObject):
         self._mirrored: np.ndarray | None = None
         self._mask_shown: np.ndarray | None = None
         # napari announces a stroke before it applies it.
-        self._stroke = QTimer(self)
-        self._stroke.setSingleShot(True)
-        self._stroke.timeout.connect(self.collect)
+        self._stroke = single_shot(self, self.collect)
         drawing.changed.connect(self._show_regions)
         session.scan_closing.connect(self._forget_midline)
         session.results_changed.connect(self._follow_mask)
@@ -91,7 +90,8 @@ class Editor(QObject):
     def collect(self, event: Any = None) -> None:
         """Take over whatever was painted since the last call."""
         self._stroke.stop()
-        geometry, regions, mask = self._drawing.geometry, *map(self._layers.get, ("rois", "mask"))
+        geometry = self._drawing.geometry
+        regions, mask = self._layers.get("rois"), self._layers.get("mask")
         if geometry is None:
             return
         if regions is not None:
@@ -143,15 +143,16 @@ class Editor(QObject):
         layer = self._layers.get("midline")
         if layer is not None and layer.data:
             return layer
-        loaded = self._loaded()
-        geometry = loaded.z.geometry
-        farthest = loaded.z.values[np.abs(loaded.z.offsets_ppm).argmax()]
-        line = (layer is None and self.midline) or find_midline(
-            geometry.upright(loaded.z.inside),
-            geometry.upright_voxel_mm,
-            image=geometry.upright(farthest if loaded.z.s0 is None else loaded.z.s0[0]),
-            vertical_only=geometry.side_labels == ("R", "L"),
-        )
+        z = self._loaded().z
+        geometry, line = z.geometry, self.midline
+        if line is None or layer is not None:  # whoever deletes the line gets it found anew
+            farthest = z.values[np.abs(z.offsets_ppm).argmax()]
+            line = find_midline(
+                geometry.upright(z.inside),
+                geometry.upright_voxel_mm,
+                image=geometry.upright(farthest if z.s0 is None else z.s0[0]),
+                vertical_only=geometry.side_labels == ("R", "L"),
+            )
         return self._layers.show_midline((line.start, line.end), geometry, self._follow_midline)
 
     def _take_midline(self, layer: Any) -> Midline:

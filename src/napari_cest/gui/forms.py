@@ -1,30 +1,19 @@
-"""Forms, derived from the declarations of options."""
+"""Forms, whose rows magicgui builds from the declarations of options."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from functools import partial
-from html import escape
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from types import NoneType
+from typing import Any, get_args, get_origin
 
+from magicgui.type_map import get_widget_class
+from magicgui.widgets import CheckBox, ComboBox, LineEdit
 from pydantic.fields import FieldInfo
-from qtpy.QtCore import Qt, QUrl, Signal
-from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import (
-    QCheckBox,
-    QComboBox,
-    QFileDialog,
-    QFormLayout,
-    QHBoxLayout,
-    QLabel,
-    QLineEdit,
-    QMenu,
-    QPushButton,
-    QTableWidget,
-    QWidget,
-)
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QFormLayout, QLabel, QMenu, QWidget
 
 from napari_cest.data.options import Options, declared
-from napari_cest.gui.shortcuts import key_text
+from napari_cest.gui.widgets import PathRow, button, choose_path, fit_to_dock, menu_button, tooltip
 
 _CHOICE_LABELS = {
     "hz": "Hz",
@@ -41,69 +30,87 @@ _CHOICE_LABELS = {
     "rician": "Rician",
     "kurmi": "Kurmi's",
     "auto": "automatic",
-    None: "automatic",
 }
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 _MARKED_STYLE = "QLineEdit, QComboBox { border: 1px solid #D81B60 }"
-_TABLE_STYLE = """
-    QHeaderView { padding: 0 }
-    QHeaderView::section { padding: 0 4px }
-    QTableView::indicator:unchecked { border: 1px solid #8C8C8C; width: 11px; height: 11px }
-"""
-ROW_PIXELS = 20
 _SEPARATOR = " | "
 
 
-class Choice(QComboBox):
-    """A dropdown that stays narrow, and that scrolling through the dock cannot change."""
+class Dropdown(ComboBox):
+    null_string = "automatic"
 
-    def __init__(self, tip: str = "", *keys: str) -> None:
+
+class Text(LineEdit):
+    """An option as text, for pydantic to parse. Spin boxes round numbers, and turn None into 0."""
+
+    def __init__(self, field: FieldInfo) -> None:
         super().__init__()
-        self.setToolTip(tooltip(tip, *keys))
-        self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(8)
-        self.setMaxVisibleItems(24)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        types = _types(field.annotation)
+        self._field, self._shown = field, ""
+        self._is_decimal = float in types
+        self._is_list = tuple in types or list in types
+        self._if_empty = None if NoneType in types else field.get_default(call_default_factory=True)
+        is_number = int in types or float in types
+        if self._if_empty is None and (is_number or "Default:" in str(field.description)):
+            self.native.setPlaceholderText("automatic")
+        elif declared(field, "file") == "scan":
+            self.native.setPlaceholderText("optional")
+        # With the focus, the line would swallow the next shortcut.
+        self.native.returnPressed.connect(self.native.clearFocus)
 
-    def wheelEvent(self, event: Any) -> None:
-        event.ignore()
+    @property
+    def is_edited(self) -> bool:
+        return self._text() != self._shown
 
-    def step(self, by: int) -> None:
-        if 0 <= self.currentIndex() + by < self.count():
-            self.setCurrentIndex(self.currentIndex() + by)
+    def get_value(self) -> Any:
+        text = self._text()
+        if not text:
+            return self._if_empty
+        if self._is_decimal:
+            text = text.replace(",", ".")
+        return text.split(_SEPARATOR) if self._is_list else text
 
-    def offer(self, choices: dict[Any, str], current: Any) -> None:
-        """Set the entries and the current one, without announcing a change."""
-        self.blockSignals(True)
-        if [(self.itemData(i), self.itemText(i)) for i in range(self.count())] != [
-            *choices.items()
-        ]:
-            self.clear()
-            for value, label in choices.items():
-                self.addItem(label, value)
-        self.setCurrentIndex(list(choices).index(current) if current in choices else -1)
-        self.blockSignals(False)
+    def set_value(self, value: Any) -> None:
+        if self.native.hasFocus() and self.native.isModified():  # the user is still typing
+            return
+        self._shown = _as_text(value)
+        self.native.setText(self._shown)
+        if declared(self._field, "file"):  # a path rarely fits its line
+            self.tooltip = tooltip(f"{_help(self._field)}\n{self._shown}".strip())
 
+    def path_row(self) -> PathRow:
+        """This line with a button to browse. A scan may be a folder."""
+        if declared(self._field, "file") == "scan":
+            menu = QMenu(self.native)
+            menu.addAction("File…", lambda: self._browse(folder=False))
+            menu.addAction("Folder…", lambda: self._browse(folder=True))
+            browse = menu_button("…", menu, "Choose a file or folder, or drop it on the field.")
+        else:
+            browse = button("…", self._browse, "Choose a file, or drop it on the field.")
+        path_row = PathRow(self.native, browse)
+        path_row.dropped.connect(self._enter_path)
+        return path_row
 
-class PathLine(QLineEdit):
-    """Takes a dropped file as its path, where Qt would paste a URL into the text."""
+    def _text(self) -> str:
+        return self.native.text().strip().strip('"')  # Windows copies a path with quotes
 
-    dropped = Signal(str)
+    def _browse(self, *, folder: bool = False) -> None:
+        last = self._text().split(_SEPARATOR)[-1]
+        start = str(Path(last).parent) if last else ""
+        if path := choose_path(self.native, f"Choose: {self.label}", start, folder=folder):
+            self._enter_path(path)
 
-    def dragEnterEvent(self, event: Any) -> None:
-        event.setAccepted(len(dropped_paths(event)) == 1)
-
-    def dragMoveEvent(self, event: Any) -> None:
-        event.accept()
-
-    def dropEvent(self, event: Any) -> None:
-        self.dropped.emit(dropped_paths(event)[0])
+    def _enter_path(self, path: str) -> None:
+        earlier = self._text() if self._is_list else ""
+        self.native.setText(earlier + _SEPARATOR + path if earlier else path)
+        self.native.editingFinished.emit()
 
 
 class Form(QWidget):
-    """A row for each named option. An empty field means the option's default.
+    """A row for each named option, at first with its default.
 
-    Numbers are typed as text, which spin boxes would round, and the options validate them.
+    ``edited`` gives an option's name and its new value, which the options have yet to validate.
+    ``controls`` are the Qt widgets, and ``in_use`` names those that differ from their default.
     """
 
     edited = Signal(str, object)
@@ -111,30 +118,30 @@ class Form(QWidget):
 
     def __init__(self, options: type[Options], names: Iterable[str] | None = None) -> None:
         super().__init__()
-        self.controls: dict[str, Any] = {}
-        self.in_use: list[str] = []
-        self._fields = options.model_fields
-        self._setters: dict[str, Callable[[Any], None]] = {}
-        self._rows: dict[str, tuple[QWidget, QWidget]] = {}
+        self._defaults = options.model_construct()
+        self._widgets: dict[str, Any] = {}
+        self._rows: dict[str, tuple[QWidget, ...]] = {}
         layout = QFormLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(3)
         layout.setFieldGrowthPolicy(layout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        for name in self._fields if names is None else names:
-            field = self._fields[name]
-            unit = declared(field, "unit")
-            label = QLabel(f"{field.title} ({unit})" if unit else field.title)
-            self._rows[name] = label, self._row(name, field)
-            for widget in (label, self.controls[name]):
-                widget.setToolTip(tooltip(_help(field)))
-            self.controls[name].setObjectName(name)
-            self.controls[name].setAccessibleName(label.text())
+        for name in options.model_fields if names is None else names:
+            self._rows[name] = self._row(name, options.model_fields[name])
             layout.addRow(*self._rows[name])
+        self.controls = {name: widget.native for name, widget in self._widgets.items()}
+        self.show_values(self._defaults)
+
+    def values(self) -> dict[str, Any]:
+        return {name: widget.value for name, widget in self._widgets.items()}
 
     def show_values(self, options: Options) -> None:
-        for name, setter in self._setters.items():
-            setter(getattr(options, name))
-        self.in_use = [n for n in self.controls if getattr(options, n) != self._fields[n].default]
+        self.in_use: list[str] = []
+        for name, widget in self._widgets.items():
+            value = getattr(options, name)
+            with widget.changed.blocked():
+                widget.value = value
+            if value != getattr(self._defaults, name):
+                self.in_use.append(name)
         self.values_shown.emit()
 
     def show_row(self, name: str, visible: bool) -> None:
@@ -144,165 +151,81 @@ class Form(QWidget):
     def mark(self, names: Collection[str]) -> None:
         """Outline these controls, and no others, as the ones to fill in."""
         for name, control in self.controls.items():
-            if (style := _MARKED_STYLE * (name in names)) != control.styleSheet():
+            style = _MARKED_STYLE if name in names else ""
+            if style != control.styleSheet():
                 control.setStyleSheet(style)
 
-    def _row(self, name: str, field: FieldInfo) -> QWidget:
-        kinds = (field.annotation, *get_args(field.annotation))
-        announce = partial(self.edited.emit, name)
-        if bool in kinds:
-            box = self.controls[name] = QCheckBox()
-            box.clicked.connect(announce)
-            self._setters[name] = box.setChecked
-            return box
-        if choices := next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), ()):
-            values = (None, *choices) if type(None) in kinds else choices
-            menu = self.controls[name] = Choice()
-            menu.currentIndexChanged.connect(lambda index: announce(values[index]))
-            labels = {value: _CHOICE_LABELS.get(value, str(value)) for value in values}
-            self._setters[name] = partial(menu.offer, labels)
-            return menu
-        return self._text_row(name, field, is_number=int in kinds or float in kinds)
-
-    def _text_row(self, name: str, field: FieldInfo, *, is_number: bool) -> QWidget:
-        kind = declared(field, "file")
-        line = self.controls[name] = PathLine() if kind else QLineEdit()
-        is_list = get_origin(field.annotation) is tuple
-        if field.default is None and (is_number or "Default:" in str(field.description)):
-            line.setPlaceholderText("automatic")
-        elif kind == "scan":
-            line.setPlaceholderText("optional")
-        shown = ""
-
-        def show(value: Any) -> None:
-            nonlocal shown
-            text = _SEPARATOR.join(value) if is_list else "" if value is None else str(value)
-            if not (line.hasFocus() and line.isModified()):
-                line.setText(shown := text.removesuffix(".0") if is_number else text)
-            if kind:  # a path rarely fits its field
-                line.setToolTip(tooltip(f"{_help(field)}\n{text}".strip()))
-
-        def commit() -> None:
-            line.setModified(False)
-            text = line.text().strip().strip('"')
-            if text != shown:
-                value = text.split(_SEPARATOR) if is_list else text
-                value = text.replace(",", ".") if is_number else value
-                self.edited.emit(name, value if text else field.default)
-
-        def take(path: str) -> None:
-            line.setText(_SEPARATOR.join([shown, path]) if is_list and shown else path)
-            commit()
-
-        def browse(folder: bool) -> None:
-            start = str(Path(shown.split(_SEPARATOR)[-1]).parent) if shown else ""
-            if path := choose_path(self, f"Choose: {field.title}", start, folder=folder):
-                take(path)
-
-        line.editingFinished.connect(commit)
-        line.returnPressed.connect(line.clearFocus)  # or it would swallow the next shortcut
-        self._setters[name] = show
-        if not kind:
-            return line
-        line.dropped.connect(take)
-        if kind == "scan":
-            menu = QMenu(self)
-            menu.addAction("File…", partial(browse, False))
-            menu.addAction("Folder…", partial(browse, True))
-            opener = menu_button("…", menu, "Choose a file or folder, or drop it on the field.")
+    def _row(self, name: str, field: FieldInfo) -> tuple[QWidget, ...]:
+        widget = self._widgets[name] = _widget(field)
+        title = field.title or name.replace("_", " ").capitalize()
+        unit = declared(field, "unit")
+        widget.label = f"{title} ({unit})" if unit else title
+        widget.tooltip = tip = tooltip(_help(field))
+        widget.native.setObjectName(name)
+        widget.native.setAccessibleName(widget.label)
+        if isinstance(widget, Text):
+            widget.native.editingFinished.connect(partial(self._finish_typing, name))
         else:
-            opener = button("…", partial(browse, False), "Choose a file, or drop it on the field.")
-        opener.setFixedWidth(26)
-        return row(line, opener)
+            widget.changed.connect(partial(self._announce, name))
+        if isinstance(widget, CheckBox):
+            widget.text = widget.label
+            return (widget.native,)
+        is_path = isinstance(widget, Text) and declared(field, "file")
+        return QLabel(widget.label, toolTip=tip), widget.path_row() if is_path else widget.native
+
+    def _finish_typing(self, name: str) -> None:
+        line = self._widgets[name]
+        line.native.setModified(False)
+        if line.is_edited:
+            self._announce(name, line.value)
+
+    def _announce(self, name: str, value: Any) -> None:
+        self.edited.emit(name, value)
+
+
+def _widget(field: FieldInfo) -> Any:
+    """The box or dropdown that magicgui picks for the field's type, and text for all else."""
+    annotation: Any = field.annotation
+    kind, details = get_widget_class(annotation=annotation, raise_on_unknown=False)
+    is_optional = NoneType in _types(annotation)
+    if kind is CheckBox and not is_optional:
+        return CheckBox()
+    if kind is CheckBox:
+        choices = [("yes", True), ("no", False)]
+    elif kind is ComboBox:
+        values = [value for value in details["choices"] if value is not None]
+        choices = [(_CHOICE_LABELS.get(value, str(value)), value) for value in values]
+    else:
+        return Text(field)
+    dropdown = Dropdown(choices=choices, nullable=is_optional)
+    fit_to_dock(dropdown.native)
+    return dropdown
+
+
+def _types(annotation: Any) -> list[Any]:
+    """All that an annotation names, like ``tuple``, ``float`` and ``NoneType``."""
+    inner = [found for part in get_args(annotation) for found in _types(part)]
+    return [NoneType if annotation is None else get_origin(annotation) or annotation, *inner]
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return _SEPARATOR.join(map(_as_text, value))
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)
 
 
 def _help(field: FieldInfo) -> str:
     """An option's help, with its unit, range and default."""
     unit = declared(field, "unit")
-    facts = [f"in {unit}"] * bool(unit) + [
-        f"{words} {getattr(bound, name):,}"
-        for bound in field.metadata
-        for name, words in _BOUNDS.items()
-        if hasattr(bound, name)
-    ]
+    facts = [f"in {unit}"] if unit else []
+    for bound in field.metadata:
+        for name, words in _BOUNDS.items():
+            if hasattr(bound, name):
+                facts.append(f"{words} {getattr(bound, name):,}")
     if type(field.default) in (int, float):
         facts.append(f"by default {field.default:g}")
     limits = ", ".join(facts)
-    return (
-        f"{field.description} {limits[0].upper()}{limits[1:]}." if facts else f"{field.description}"
-    )
-
-
-def tooltip(text: str, *keys: str) -> str:
-    """Plain text that wraps, with the shortcuts of these names below it."""
-    body = escape(text, quote=False).replace("\n", "<br>")
-    labels = [key.capitalize() for key in keys] if len(keys) > 1 else ["Shortcut"] * len(keys)
-    lines = (f"{label}: <b>{key_text(key)}</b>" for label, key in zip(labels, keys, strict=True))
-    return "".join(f"<p>{part}</p>" for part in (body, "<br>".join(lines)) if part)
-
-
-def dropped_paths(event: Any) -> list[str]:
-    return [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
-
-
-def choose_path(parent: QWidget, title: str, start: str = "", *, folder: bool = False) -> str:
-    if folder:
-        return QFileDialog.getExistingDirectory(parent, title, start)
-    return QFileDialog.getOpenFileName(parent, title, start)[0]
-
-
-def choose_target(parent: QWidget, title: str, name: str, pattern: str) -> Path | None:
-    """Ask where to save. The dialog itself asks before replacing a file."""
-    path, _ = QFileDialog.getSaveFileName(parent, title, name, pattern)
-    return Path(path) if path else None
-
-
-def reveal(path: Path) -> None:
-    """Open a report in the browser, or a folder in the file manager."""
-    QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
-
-
-def button(text: str, action: Callable[[], Any], tip: str = "", *keys: str) -> QPushButton:
-    widget = QPushButton(text)
-    widget.setAutoDefault(False)
-    widget.setToolTip(tooltip(tip, *keys))
-    widget.clicked.connect(lambda: action())
-    return widget
-
-
-def menu_button(text: str, menu: QMenu, tip: str = "", *keys: str) -> QPushButton:
-    def drop_down() -> None:
-        menu.popup(widget.mapToGlobal(widget.rect().bottomLeft()))
-
-    widget = button(text, drop_down, tip, *keys)
-    return widget
-
-
-def table(
-    columns: Mapping[str, str], rows: int = 0, *, row_pixels: int = ROW_PIXELS
-) -> QTableWidget:
-    """``columns`` give each title's tooltip."""
-    widget = QTableWidget(rows, 0)
-    title_columns(widget, columns)
-    widget.verticalHeader().setMinimumSectionSize(row_pixels)
-    widget.verticalHeader().setDefaultSectionSize(row_pixels)
-    widget.setStyleSheet(_TABLE_STYLE)
-    widget.setWordWrap(False)
-    return widget
-
-
-def title_columns(widget: QTableWidget, columns: Mapping[str, str]) -> None:
-    widget.setColumnCount(len(columns))
-    widget.setHorizontalHeaderLabels(list(columns))
-    for place, tip in enumerate(columns.values()):
-        widget.horizontalHeaderItem(place).setToolTip(tooltip(tip))
-
-
-def row(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
-    layout = QHBoxLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return holder
+    sentence = f"{limits[0].upper()}{limits[1:]}." if limits else ""
+    return f"{field.description or ''} {sentence}".strip()

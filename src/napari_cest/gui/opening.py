@@ -9,17 +9,25 @@ from qtpy.QtWidgets import QWidget
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
-from napari_cest.gui.forms import choose_path
+from napari_cest.gui.dialogs.scans import ScansDialog
+from napari_cest.gui.dialogs.simulation import SimulationDialog
 from napari_cest.gui.jobs import Job
+from napari_cest.gui.messages import guarded
 from napari_cest.gui.sample import sample_inputs, simulated_inputs
 from napari_cest.gui.session import Session
+from napari_cest.gui.study.scan_project import open_scan_project
+from napari_cest.gui.widgets import choose_path
 from napari_cest.gui.workspace import Workspace
+from napari_cest.io.entries import ScanEntry
+from napari_cest.io.listing import list_sources
 from napari_cest.pipeline.recipe import ANSWERS, Recipe
 from napari_cest.pipeline.recipe_file import combine, results_recipe
+from napari_cest.study.discovery import slot_of
+from napari_cest.study.project import check_inputs, is_project, read_project
+from napari_cest.study.table import is_study_table
 
 if TYPE_CHECKING:
     from napari_cest.gui.study.dock import StudyDock
-    from napari_cest.io.entries import ScanEntry
 
 
 def require_idle(session: Session) -> None:
@@ -28,7 +36,7 @@ def require_idle(session: Session) -> None:
 
 
 class Opener:
-    """It imports readers and dialogs when they are needed, so that the dock appears sooner."""
+    """Refusals go to ``on_error``, and dialogs open over ``parent``."""
 
     def __init__(
         self, workspace: Workspace, parent: QWidget, on_error: Callable[[Exception], None]
@@ -43,10 +51,6 @@ class Opener:
 
     def open(self, paths: Sequence[str]) -> None:
         """Open scans, folders of scans, an offset list, a recipe, a study's table or a project."""
-        from napari_cest.io.listing import list_sources
-        from napari_cest.study.project import is_project
-        from napari_cest.study.table import is_study_table
-
         if wholes := [path for path in paths if is_project(path) or is_study_table(path)]:
             if len(paths) > 1:
                 self._on_error(CestError(f"Open {Path(wholes[0]).name} by itself."))
@@ -59,31 +63,27 @@ class Opener:
         recipes = [path for path in paths if path.lower().endswith(".toml")]
         others = [path for path in paths if path not in recipes]
 
-        def survey(job: Job) -> tuple[list["ScanEntry"], list[str]]:
+        def survey(job: Job) -> tuple[list[ScanEntry], list[str]]:
             return list_sources(others, progress=partial(job.progress, "Listing the scans"))
 
         folder = Path(paths[0]) if len(paths) == 1 and Path(paths[0]).is_dir() else None
         self._start(survey, lambda found: self._assign(found[0], found[1], recipes, folder))
 
     def open_study(self) -> "StudyDock":
-        from napari_cest.gui.study.dock import show_study_dock
+        from napari_cest.gui.study.dock import show_study_dock  # its statistics load slowly
 
         return show_study_dock(self._workspace)
 
     def open_tutorial_study(self) -> None:
-        dock = self.open_study()
-        dock.attempt(dock.open_tutorial)
+        self._guarded(self.open_study().commands.open_tutorial)()
 
     def _open_whole(self, path: str) -> None:
-        from napari_cest.gui.study.scan_project import open_scan_project
-        from napari_cest.study.project import check_inputs, is_project, read_project
-
         if not is_project(path):
-            self.open_study().add_table(path)
+            self.open_study().commands.add_table(path)
             return
         study, kind = read_project(path)
         if kind == "study":
-            self.open_study().open_project(path)
+            self.open_study().state.open_project(path)
             return
         self._start(
             lambda job: check_inputs(study, progress=partial(job.progress, "Checking"))[1][0],
@@ -94,8 +94,6 @@ class Opener:
         self._open_simulated(sample_inputs)
 
     def simulate(self) -> None:
-        from napari_cest.gui.dialogs.simulation import SimulationDialog
-
         dialog = SimulationDialog(self._parent)
         dialog.chosen.connect(
             lambda chosen: self._open_simulated(partial(simulated_inputs, *chosen))
@@ -116,25 +114,17 @@ class Opener:
         else:
             self._session.file_runner.start(function, self._guarded(on_done), self._on_error)
 
-    def _guarded(self, function: Callable[[Any], None]) -> Callable[[Any], None]:
-        def call(argument: Any) -> None:
-            try:
-                function(argument)
-            except CestError as refusal:
-                self._on_error(refusal)
-
-        return call
+    def _guarded(self, function: Callable[..., None]) -> Callable[..., None]:
+        return guarded(function, self._on_error)
 
     def _assign(
-        self, entries: list["ScanEntry"], lists: list[str], recipes: list[str], folder: Path | None
+        self, entries: list[ScanEntry], lists: list[str], recipes: list[str], folder: Path | None
     ) -> None:
-        from napari_cest.gui.dialogs.scans import ScansDialog
-        from napari_cest.study.discovery import slot_of
-
         if len(lists) > 1 or len(recipes) > 1:
             names = ", ".join(Path(path).name for path in (*lists, *recipes))
             raise CestError(f"Of {names}, only one offset list and one recipe can be used at once.")
-        use = partial(self._use, {"offsets": lists[0]} if lists else {}, next(iter(recipes), None))
+        offsets = {"offsets": lists[0]} if lists else {}
+        use = partial(self._use, offsets, recipes[0] if recipes else None)
         has_scan = bool(self._session.recipe.cest)
         slot = slot_of(entries[0]) if len(entries) == 1 else None
         if not entries:
@@ -150,7 +140,7 @@ class Opener:
             dialog.open()
 
     def _open_as_study(self, folder: Path) -> None:
-        self.open_study().open_folder(folder)
+        self.open_study().commands.open_folder(folder)
 
     def _open_recipe(self, cest: str | None, path: str | None, inputs: dict[str, Any]) -> None:
         """Open a scan with a recipe, the recipe's own scan, or a folder of results."""
@@ -173,7 +163,8 @@ class Opener:
         session = self._session
         unsaid = "cest", "rois", *(name for name in ANSWERS if not getattr(recipe, name))
         session.opening_notes = notes
-        session.change(**{n: v for n, v in recipe if n not in unsaid and v not in (None, ())})
+        stated = {name: value for name, value in recipe if value not in (None, ())}
+        session.change(**{name: stated[name] for name in stated if name not in unsaid})
         if recipe.rois:
             self._workspace.drawing.load(recipe.rois)
 

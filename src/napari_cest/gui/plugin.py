@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+import napari
 import numpy as np
 
 from napari_cest.data.errors import CestError
@@ -10,6 +11,7 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.gui.layers import GEOMETRY_KEY, SOURCE_KEY, placement
 from napari_cest.gui.sample import sample_inputs
 from napari_cest.gui.user_layers import placed
+from napari_cest.gui.window import main_window
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.io.scans import is_readable, read_scan, split_source
 from napari_cest.report.style import grey_range
@@ -21,7 +23,7 @@ LayerData = tuple[Any, ...]
 
 def get_reader(path: str | list[str]) -> Any:
     paths = [path] if isinstance(path, str) else path
-    ours = (is_readable(path) or is_project(path) or is_study_table(path) for path in paths)
+    ours = (is_readable(one) or is_project(one) or is_study_table(one) for one in paths)
     return read if all(ours) else None
 
 
@@ -66,9 +68,9 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 def _over_its_scan(data: Any) -> tuple[np.ndarray, Geometry] | None:
     """The layer that holds ``data``, placed by the scan in its viewer, if there is one."""
-    from napari import Viewer
-
-    for viewer in Viewer._instances:  # a writer is not told the viewer, and there may be several
+    for (
+        viewer
+    ) in napari.Viewer._instances:  # a writer is not told which viewer
         layer = next((layer for layer in viewer.layers if layer.data is data), None)
         if layer is not None and (scan := _scan_grid(viewer, layer)) is not None:
             index = round(viewer.dims.point[-3] / scan.upright_voxel_mm[0])
@@ -78,13 +80,12 @@ def _over_its_scan(data: Any) -> tuple[np.ndarray, Geometry] | None:
 
 def _scan_grid(viewer: Any, layer: Any) -> Geometry | None:
     """That of the docks' scan, or else of the uppermost scan that shows beside ``layer``."""
-    from napari_cest.gui.window import main_window
     from napari_cest.gui.workspace import Workspace
 
     workspace = main_window(viewer).findChild(Workspace)
     if workspace is not None and workspace.drawing.geometry is not None:
         return workspace.drawing.geometry
-    scans = [o for o in viewer.layers if o is not layer and GEOMETRY_KEY in o.metadata]
+    scans = [scan for scan in viewer.layers if scan is not layer and GEOMETRY_KEY in scan.metadata]
     scans.sort(key=lambda scan: scan.visible)
     return scans[-1].metadata[GEOMETRY_KEY] if scans else None
 
@@ -96,22 +97,15 @@ def _scan_layer(inputs: dict[str, str], *, name: str | None = None) -> LayerData
     if len(scan.frames) > 1:
         options["metadata"][SOURCE_KEY] = inputs
     name = name or split_source(inputs["cest"])[0].name
-    return (
-        frames,
-        {"name": name, "rgb": False, "contrast_limits": grey_range(frames), **options},
-        "image",
-    )
+    options |= {"name": name, "rgb": False, "contrast_limits": grey_range(frames)}
+    return frames, options, "image"
 
 
 def _workflow(*, create: bool) -> Any:
     """The workflow dock of the current window, if there is a window."""
     if "qtpy.QtWidgets" not in sys.modules:
         return None
-    import napari
-
-    from napari_cest.gui.launch import open_docks
-    from napari_cest.gui.welcome import CestDock
-    from napari_cest.gui.window import main_window
+    from napari_cest.gui.launch import CestDock, open_docks
 
     if (viewer := napari.current_viewer()) is None:
         return None

@@ -1,7 +1,6 @@
 """The keyboard shortcuts. napari uses none of these keys, and on macOS Qt reads Ctrl as ⌘."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from qtpy.QtGui import QAction, QKeySequence
@@ -50,41 +49,3 @@ def bind(window: QWidget, owner: QWidget, name: str, function: Callable[[], Any]
     action.setAutoRepeat(False)
     action.triggered.connect(trigger)
     window.addAction(action)
-
-
-def install_shortcuts(dock: Any) -> None:
-    """Bind the keys of the workflow dock and of the spectrum."""
-    from napari_cest.gui.spectrum import SpectrumDock
-    from napari_cest.gui.window import main_window
-
-    window, session = main_window(dock.workspace.viewer), dock.workspace.session
-    _, _, denoise, _, regions, export = dock.steps
-
-    def in_step(step: Any, function: Callable[[], Any] = lambda: None) -> None:
-        if session.recipe.cest:
-            step.reveal()
-            step.attempt(function)
-
-    def in_spectrum(function: Callable[[Any], None]) -> None:
-        if spectrum := window.findChild(SpectrumDock):
-            function(spectrum)
-
-    actions: dict[str, Callable[[], Any]] = {
-        "open": dock.opener.browse,
-        "open folder": partial(dock.opener.browse, folder=True),
-        **{f"step {step.index + 1}": partial(in_step, step) for step in dock.steps},
-        "next map": partial(dock.shown.step, 1),
-        "previous map": partial(dock.shown.step, -1),
-        "next denoiser": partial(in_step, denoise, partial(denoise.method.step, 1)),
-        "previous denoiser": partial(in_step, denoise, partial(denoise.method.step, -1)),
-        "compare": partial(in_step, denoise, denoise.compare),
-        "draw tumour": partial(in_step, regions, regions.draw_tumour),
-        "mirror": partial(in_step, regions, dock.workspace.editor.mirror_tumour),
-        "pin": partial(in_spectrum, lambda spectrum: spectrum.pin()),
-        "unpin": partial(in_spectrum, lambda spectrum: spectrum.unpin()),
-        "export": partial(in_step, export, export.export),
-        "update": lambda: session.update() if session.out_of_date else None,
-        "cancel": session.cancel,
-    }
-    for name, function in actions.items():
-        bind(window, dock, name, function)

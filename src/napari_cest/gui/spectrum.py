@@ -10,8 +10,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import Choice, button, row
 from napari_cest.gui.views import available_maps
+from napari_cest.gui.widgets import Choice, button, row
 from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.pipeline.regions import region_spectra

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+WORKFLOW = "CEST workflow"  # the dock's name in the manifest, and its Qt object name
+
 
 def main_window(viewer: Any) -> Any:
     return viewer.window._qt_window

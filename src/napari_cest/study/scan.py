@@ -34,7 +34,7 @@ from napari_cest.study.record import (
     protocol_of,
     region_curves,
 )
-from napari_cest.study.report.sheet import quality_sheet, telling_slice
+from napari_cest.study.sheet import quality_sheet, telling_slice
 from napari_cest.study.study import Study
 
 RECORD, _SLICE, _SHEET = "study_record.json", "study_slice.npz", "study_sheet.png"

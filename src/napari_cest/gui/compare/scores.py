@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QTableWidget, QTableWidgetItem
 from napari_cest.comparison.table import cautions
 from napari_cest.comparison.trials import Comparison
 from napari_cest.comparison.views import Column
-from napari_cest.gui.forms import title_columns, tooltip
+from napari_cest.gui.widgets import title_columns, tooltip
 
 _ROW_PIXELS = 19
 _VALUE = Qt.ItemDataRole.UserRole

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 from superqt import QElidingLabel
 
 from napari_cest.comparison.views import TRUTH, Tiles
-from napari_cest.gui.forms import button, row
+from napari_cest.gui.widgets import button, row
 from napari_cest.report.figures import region_edges
 from napari_cest.report.style import series_colour
 from napari_cest.report.wording import number

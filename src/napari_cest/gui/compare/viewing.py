@@ -10,7 +10,7 @@ from napari_cest.comparison import views
 from napari_cest.comparison.trials import Comparison
 from napari_cest.gui.compare.spectra import SpectraPlot, method_colour
 from napari_cest.gui.compare.tiles import ColourBar, TileGrid
-from napari_cest.gui.forms import Choice, row, tooltip
+from napari_cest.gui.widgets import Choice, row, tooltip
 from napari_cest.report.figures import most_telling_slice
 from napari_cest.report.wording import offset_text
 

@@ -28,10 +28,11 @@ from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.compare.comparer import Comparer
 from napari_cest.gui.compare.scores import ScoreTable
 from napari_cest.gui.compare.viewing import Viewing
-from napari_cest.gui.forms import Form, button, choose_path, reveal, row, tooltip
+from napari_cest.gui.forms import Form
 from napari_cest.gui.jobs import Job, Runner
+from napari_cest.gui.messages import SMALL_STYLE, error_label, say, text_label
 from napari_cest.gui.shortcuts import bind
-from napari_cest.gui.steps.step import SMALL_STYLE, error_label, say, text_label
+from napari_cest.gui.widgets import button, choose_path, reveal, row, tooltip
 from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.folder_export import WouldOverwrite

@@ -5,19 +5,13 @@ from functools import partial
 from typing import Any
 
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import (
-    QDialog,
-    QHBoxLayout,
-    QPushButton,
-    QTableWidget,
-    QTableWidgetItem,
-    QVBoxLayout,
-    QWidget,
-)
+from qtpy.QtWidgets import QDialog, QHBoxLayout, QPushButton, QTableWidget, QVBoxLayout, QWidget
 
 from napari_cest.data.errors import CestError
-from napari_cest.gui.forms import button
-from napari_cest.gui.steps.step import error_label, say, text_label
+from napari_cest.data.options import Options
+from napari_cest.gui.messages import error_label, guarded, say, text_label
+from napari_cest.gui.widgets import button
+from napari_cest.pipeline.recipe import Recipe
 
 EDITABLE_ROW_PIXELS = 26
 
@@ -26,10 +20,10 @@ class Dialog(QDialog):
     """Emits ``chosen`` with its ``choice()``. A refusal shows inside it, and keeps it open."""
 
     chosen = Signal(object)
+    options: type[Options] = Recipe  # whose titles name the settings in a refusal
 
     def __init__(self, parent: QWidget, title: str, hint: str, accept: str, tip: str) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(title)
+        super().__init__(parent, windowTitle=title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.error, explanation = error_label(), text_label()
         self.content, self.buttons = QHBoxLayout(), QHBoxLayout()
@@ -52,10 +46,7 @@ class Dialog(QDialog):
 
     def attempt(self, function: Callable[[], Any]) -> None:
         say(self.error, None)
-        try:
-            function()
-        except CestError as refusal:
-            say(self.error, str(refusal))
+        guarded(function, lambda refusal: say(self.error, str(refusal), self.options))()
 
     def _accept(self) -> None:
         self.chosen.emit(self.choice())
@@ -63,7 +54,8 @@ class Dialog(QDialog):
 
 
 def cell_number(widget: QTableWidget, row: int, column: int) -> float:
-    text = (widget.item(row, column) or QTableWidgetItem()).text()
+    item = widget.item(row, column)
+    text = item.text() if item else ""
     try:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QTableWidgetItem, QWidget
 from napari_cest.data.frames import format_frames
 from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog, cell_number
-from napari_cest.gui.forms import choose_target, table
+from napari_cest.gui.widgets import choose_target, table
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.offsets import write_offsets
 from napari_cest.report.plots import draw_frames

@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QHeaderView, QTableWidgetItem, QWidget
 
 from napari_cest.data.errors import CestError
 from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog, cell_number
-from napari_cest.gui.forms import choose_path, choose_target, table
+from napari_cest.gui.widgets import choose_path, choose_target, table
 from napari_cest.io.atomic import atomic_path
 from napari_cest.quantify.pools import PoolModel, pool_model
 

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QTableWidget, QTableWidgetItem, QWidget
 
 from napari_cest.data.errors import CestError
 from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog
-from napari_cest.gui.forms import Choice, table, tooltip
+from napari_cest.gui.widgets import Choice, table, tooltip
 from napari_cest.io.entries import ScanEntry
 from napari_cest.pipeline.recipe import Recipe, file_fields
 from napari_cest.study.discovery import owner_of, slot_of
@@ -54,7 +54,8 @@ class ScansDialog(Dialog):
         self.menus: list[Choice] = []
         for row, (entry, slot) in enumerate(zip(entries, self._slots, strict=True)):
             name = Path(entry.source).name
-            self.menus.append(menu := Choice(_COLUMNS["Use as"]))
+            menu = Choice(_COLUMNS["Use as"])
+            self.menus.append(menu)
             menu.offer({None: "–", **titles}, slot if self._slots.count(slot) == 1 else None)
             menu.currentIndexChanged.connect(partial(self._follow_role, row))
             self.table.setCellWidget(row, 0, menu)

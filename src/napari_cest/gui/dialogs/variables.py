@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QFormLayout, QWidget
 
 from napari_cest.data.errors import CestError
 from napari_cest.gui.dialogs.dialog import Dialog
-from napari_cest.gui.forms import Choice
+from napari_cest.gui.widgets import Choice
 from napari_cest.io.matlab import matlab_variables
 from napari_cest.io.scans import split_source
 
@@ -19,23 +19,21 @@ class VariablesDialog(Dialog):
     def __init__(self, source: str, parent: QWidget) -> None:
         self._path, selector = split_source(source)
         shapes = matlab_variables(self._path)
-        super().__init__(
-            parent, self._path.name, "Which variable holds what?", "Open", "Read these."
-        )
+        hint = "Which variable holds what?"
+        super().__init__(parent, self._path.name, hint, "Open", "Read these.")
         self.accept_button.setDefault(True)
-        labels = {
-            name: f"{name}  ({' × '.join(map(str, shape))})" for name, shape in shapes.items()
-        }
+        lists: dict[str, str] = {}
+        images: dict[str, str] = {}
+        for name, shape in shapes.items():
+            is_list = sum(size > 1 for size in shape) < 2
+            (lists if is_list else images)[name] = f"{name}  ({' × '.join(map(str, shape))})"
         current = [*(selector or "").split(","), "", ""]
         form = QFormLayout()
         self.menus = []
         for position, (title, tip) in enumerate(_ROLES.items()):
-            is_list = title == "Offsets"
-            fitting = {
-                n: labels[n] for n in shapes if (sum(s > 1 for s in shapes[n]) < 2) == is_list
-            }
-            self.menus.append(menu := Choice(tip))
-            menu.offer({"": "–", **fitting}, current[position])
+            menu = Choice(tip)
+            menu.offer({"": "–", **(lists if title == "Offsets" else images)}, current[position])
+            self.menus.append(menu)
             form.addRow(title, menu)
         self.content.addLayout(form)
         self.resize(440, 200)

@@ -4,8 +4,8 @@ from functools import partial
 
 from napari_cest.data.series import Note
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import row
 from napari_cest.gui.steps.step import Step
+from napari_cest.gui.widgets import row
 from napari_cest.gui.workspace import Workspace
 from napari_cest.report.plots import draw_motion
 

@@ -5,8 +5,8 @@ from qtpy.QtWidgets import QLineEdit
 from napari_cest.data.acquisition import FACTS
 from napari_cest.data.series import Note
 from napari_cest.gui import views
-from napari_cest.gui.forms import row
 from napari_cest.gui.steps.step import Step
+from napari_cest.gui.widgets import row
 from napari_cest.gui.workspace import Workspace
 
 

@@ -10,8 +10,10 @@ from napari_cest.data.errors import CestError
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui import views
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import Choice, Form, row, tooltip
-from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
+from napari_cest.gui.forms import Form
+from napari_cest.gui.messages import SMALL_STYLE, say, text_label
+from napari_cest.gui.steps.step import Step
+from napari_cest.gui.widgets import Choice, row, tooltip
 from napari_cest.gui.workspace import Workspace
 from napari_cest.report.plots import draw_eigenvalues
 

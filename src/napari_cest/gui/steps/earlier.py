@@ -3,13 +3,14 @@
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QMenu, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QMenu, QWidget
 
 from napari_cest.gui.backups import Backup
 from napari_cest.gui.drawing import Drawing
-from napari_cest.gui.forms import menu_button, row
+from napari_cest.gui.messages import say, text_label
 from napari_cest.gui.painted_mask import PaintedMask
-from napari_cest.gui.steps.step import Step, say, text_label
+from napari_cest.gui.steps.step import Step
+from napari_cest.gui.widgets import menu_button, row, stack
 from napari_cest.study.project import is_drawing
 
 
@@ -26,11 +27,8 @@ class Earlier(QWidget):
         self.offered, self.menu = text_label(), QMenu(self)
         tip = "What is shown now stays among the earlier versions."
         self._restore = step.action(f"Restore the {noun}", self._take_offer, tip)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2)
-        layout.addWidget(self.offered)
-        layout.addWidget(row(self._restore, menu_button(f"Earlier {noun} ▾", self.menu, tip)))
+        buttons = row(self._restore, menu_button(f"Earlier {noun} ▾", self.menu, tip))
+        stack(self, self.offered, buttons, spacing=2)
         self.menu.aboutToShow.connect(self._fill_menu)
         drawn.changed.connect(self._refresh)
         self._refresh()

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QWidget
+from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QLineEdit, QWidget
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
-from napari_cest.gui.forms import PathLine, choose_path, reveal, row, tooltip
 from napari_cest.gui.jobs import Job
 from napari_cest.gui.opening import require_idle
 from napari_cest.gui.steps.step import Step
+from napari_cest.gui.widgets import PathRow, choose_path, reveal, row, tooltip
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.folder_export import WouldOverwrite
@@ -35,14 +35,13 @@ _FORMAT_TIPS = {
 class ExportStep(Step):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, 5, "Export", "Write the results, or keep the work for later.")
-        self.folder = PathLine()
+        self.folder = QLineEdit()
         self.folder.setPlaceholderText("Folder for the results")
         self.folder.setToolTip(
             tooltip("It is made if need be. An earlier export of this scan is replaced.")
         )
-        self.folder.dropped.connect(self.folder.setText)
-        browse = self.action("…", self._browse, "Choose the folder.")
-        browse.setFixedWidth(26)
+        folder = PathRow(self.folder, self.action("…", self._browse, "Choose the folder."))
+        folder.dropped.connect(self.folder.setText)
         self._formats, self._map_formats = _boxes(FIGURE_FORMATS), _boxes(MAP_FORMATS)
         for box in self._formats.values():
             box.setChecked(True)
@@ -69,7 +68,7 @@ class ExportStep(Step):
         everything = "Write maps, ROIs, tables, figures, the recipe and a report."
         self.add(
             self._replace,
-            row(self.folder, browse),
+            folder,
             formats,
             self._keep_paths,
             row(self.action("Export", self.export, everything, "export"), self._report),
@@ -117,13 +116,14 @@ class ExportStep(Step):
 
     def _save_project(self) -> None:
         """The study, if this scan is one of its rows, and otherwise the scan alone."""
-        from napari_cest.gui.study.dock import choose_project, show_study_dock
+        from napari_cest.gui.study.commands import choose_project
+        from napari_cest.gui.study.dock import show_study_dock
         from napari_cest.gui.study.scan_project import scan_saver
         from napari_cest.gui.study.state import study_of
 
         require_idle(self.session)
         if study_of(self.workspace).current is not None:
-            show_study_dock(self.workspace).save_project()
+            show_study_dock(self.workspace).commands.save_project()
         elif path := choose_project(self, self.beside_scan / "scan"):
             self.session.file_runner.start(
                 scan_saver(self.workspace, path),

@@ -1,8 +1,9 @@
 """Settings that few need, folded away."""
 
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QWidget
 
-from napari_cest.gui.forms import Form, button
+from napari_cest.gui.forms import Form
+from napari_cest.gui.widgets import button, stack
 
 
 class Fold(QWidget):
@@ -16,11 +17,7 @@ class Fold(QWidget):
             "QPushButton { text-align: left; background: transparent; padding: 1px }"
         )
         form.layout().setContentsMargins(10, 4, 0, 4)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self.header)
-        layout.addWidget(form)
+        stack(self, self.header, form)
         form.values_shown.connect(self._show_header)
         self.expand(False)
 
@@ -29,5 +26,6 @@ class Fold(QWidget):
         self._show_header()
 
     def _show_header(self) -> None:
-        arrow, count = "▸" if self.form.isHidden() else "▾", len(self.form.in_use)
-        self.header.setText(f"{arrow} {self._title}" + f"  ({count} set)" * bool(count))
+        arrow = "▸" if self.form.isHidden() else "▾"
+        count = f"  ({len(self.form.in_use)} set)" if self.form.in_use else ""
+        self.header.setText(f"{arrow} {self._title}{count}")

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from napari_cest.gui.forms import Choice, row
 from napari_cest.gui.steps.step import Step
+from napari_cest.gui.widgets import Choice, row
 from napari_cest.gui.workspace import Workspace
 from napari_cest.quantify.pools import PRESETS, PoolModel, pool_model
 

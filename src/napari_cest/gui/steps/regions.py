@@ -8,7 +8,11 @@ from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import (
+from napari_cest.gui.messages import SMALL_STYLE, say, text_label
+from napari_cest.gui.shortcuts import key_text
+from napari_cest.gui.steps.earlier import Earlier
+from napari_cest.gui.steps.step import Step
+from napari_cest.gui.widgets import (
     ROW_PIXELS,
     Choice,
     choose_path,
@@ -17,9 +21,6 @@ from napari_cest.gui.forms import (
     title_columns,
     tooltip,
 )
-from napari_cest.gui.shortcuts import key_text
-from napari_cest.gui.steps.earlier import Earlier
-from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.pipeline.regions import measure

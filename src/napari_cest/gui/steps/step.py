@@ -1,6 +1,5 @@
 """A collapsible step: its one-line result, its controls, and its errors and notes."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -11,52 +10,23 @@ from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidge
 from superqt import QElidingLabel
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.options import Options
 from napari_cest.data.series import Note
-from napari_cest.gui.forms import Form, button, choose_target, tooltip
-from napari_cest.gui.steps.answers import Answers
+from napari_cest.gui.answers import Answers
+from napari_cest.gui.forms import Form
+from napari_cest.gui.messages import (
+    SMALL_STYLE,
+    WARNING_STYLE,
+    error_label,
+    guarded,
+    named_options,
+    say,
+    text_label,
+)
 from napari_cest.gui.steps.fold import Fold
+from napari_cest.gui.widgets import button, choose_target, tooltip
 from napari_cest.gui.workspace import Workspace
 from napari_cest.pipeline.analysis import headline
 from napari_cest.pipeline.recipe import Recipe
-
-_ERROR_STYLE = "background: rgba(216, 27, 96, 55); border-left: 3px solid #D81B60; padding: 4px"
-_WARNING_STYLE = "background: rgba(230, 159, 0, 45); border-left: 3px solid #E69F00; padding: 4px"
-SMALL_STYLE = "font-size: 11px"  # points would be a quarter smaller on macOS
-_REFUSED_OPTION = re.compile(r"^Settings: (\w+): ")
-_NAMED_OPTION = re.compile(r"\((\w+)(?:: [^()]*)?\)")
-_OVERRIDE = re.compile(r" If all is as it should be, say so \(override: \w+\)\.")  # it has a button
-
-
-def text_label(style: str = "") -> QLabel:
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setWordWrap(True)
-    label.setMinimumWidth(1)  # a long path must not widen the dock
-    label.setStyleSheet(f"QLabel {{ {style} }}")
-    label.hide()
-    return label
-
-
-def error_label() -> QLabel:
-    return text_label(_ERROR_STYLE)
-
-
-def say(label: QLabel, text: str | None, options: type[Options] = Recipe) -> None:
-    """Show ``text``, or hide the label. Messages name options as the API does; we use titles."""
-
-    def titled(found: re.Match[str]) -> str:
-        field = Recipe.model_fields.get(found[1])
-        return f"(“{field.title}”)" if field else found[0]
-
-    def refused(found: re.Match[str]) -> str:
-        field = options.model_fields.get(found[1])
-        return f"{field.title if field else found[1].replace('_', ' ').capitalize()}: "
-
-    text = _OVERRIDE.sub("", text or "")
-    label.setText(_NAMED_OPTION.sub(titled, _REFUSED_OPTION.sub(refused, text)))
-    label.setVisible(bool(text))
 
 
 class Step(QWidget):
@@ -88,7 +58,7 @@ class Step(QWidget):
             heading.addWidget(label, int(label is self.summary))
 
         self.body, self.controls = QWidget(), QVBoxLayout()
-        self.error, self.warnings = error_label(), text_label(_WARNING_STYLE)
+        self.error, self.warnings = error_label(), text_label(WARNING_STYLE)
         self.notes = text_label(SMALL_STYLE)
         self.answers = Answers()
         self.answers.chosen.connect(self._answer)
@@ -161,10 +131,7 @@ class Step(QWidget):
 
     def attempt(self, function: Callable[[], Any]) -> None:
         self.refuse(None)
-        try:
-            function()
-        except CestError as refusal:
-            self.refuse(refusal)
+        guarded(function, self.refuse)()
 
     def refuse(self, refusal: Exception | None) -> None:
         self._refusal = refusal
@@ -220,7 +187,7 @@ class Step(QWidget):
             text, answers = str(self.session.error), self.session.answers
         say(self.error, text)
         self.answers.offer(answers)
-        named = {*_NAMED_OPTION.findall(text), *_REFUSED_OPTION.findall(text)}
+        named = named_options(text)
         for form in self._forms:
             form.mark(named)
         for fold in self._folds:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
-from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QVBoxLayout, QWidget
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import words
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.dialogs.dialog import Dialog
-from napari_cest.gui.forms import Form, tooltip
+from napari_cest.gui.forms import Form
+from napari_cest.gui.widgets import scrolling, tooltip
 from napari_cest.study.options import StudyOptions
 
 
@@ -17,9 +18,8 @@ class TextDialog(Dialog):
 
     def __init__(self, parent: QWidget, title: str, hint: str, *, if_empty: str = "") -> None:
         super().__init__(parent, title, hint, title, "Apply it to the selected scans.")
-        self.line, self._if_empty = QLineEdit(), if_empty
-        self.line.setMinimumWidth(320)
-        self.line.setToolTip(tooltip(hint))
+        self._if_empty = if_empty
+        self.line = QLineEdit(minimumWidth=320, toolTip=tooltip(hint))
         self.accept_button.setDefault(True)
         self.content.addWidget(self.line)
         self.line.setFocus()
@@ -51,25 +51,16 @@ class StatisticsDialog(Dialog):
             field: ", ".join(name for name, box in boxes.items() if box.isChecked())
             for field, boxes in self.boxes.items()
         }
-        unpaired, accept = self.form.controls["unpaired"], self.form.controls["accept"]
-        return self._options.replace(**ticked, unpaired=unpaired.isChecked(), accept=accept.text())
+        return self._options.replace(**ticked, **self.form.values())
 
     def _add_list(self, field: str, labels: Mapping[str, str], tip: str) -> None:
-        chosen, page, scroll = words(getattr(self._options, field)), QWidget(), QScrollArea()
-        self.boxes[field] = {
-            n: QCheckBox(labels.get(n, n)) for n in dict.fromkeys((*chosen, *labels))
-        }
-        lines = QVBoxLayout(page)
-        lines.setSpacing(1)
-        for name, box in self.boxes[field].items():
-            box.setChecked(name in chosen)
-            box.setToolTip(tooltip(tip))
-            box.setStyleSheet("QCheckBox { padding: 0 }")
-            lines.addWidget(box)
-        lines.addStretch()
-        scroll.setWidget(page)
-        scroll.setWidgetResizable(True)
+        chosen = words(getattr(self._options, field))
+        boxes = self.boxes[field] = {}
+        for name in dict.fromkeys((*chosen, *labels)):
+            boxes[name] = QCheckBox(labels.get(name, name), checked=name in chosen)
+            boxes[name].setToolTip(tooltip(tip))
+            boxes[name].setStyleSheet("QCheckBox { padding: 0 }")
         column = QVBoxLayout()
         column.addWidget(QLabel(StudyOptions.model_fields[field].title))
-        column.addWidget(scroll)
+        column.addWidget(scrolling(*boxes.values(), spacing=1))
         self.content.addLayout(column)

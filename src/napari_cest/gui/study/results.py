@@ -6,17 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import (
-    QPlainTextEdit,
-    QStackedWidget,
-    QTableWidget,
-    QTableWidgetItem,
-    QVBoxLayout,
-    QWidget,
-)
+from qtpy.QtWidgets import QPlainTextEdit, QStackedWidget, QTableWidget, QTableWidgetItem, QWidget
 
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import Choice, row, table, tooltip
+from napari_cest.gui.widgets import Choice, row, stack, table, tooltip
 from napari_cest.report.wording import number, p_value
 from napari_cest.study.comparisons import Cell, StudyTest
 from napari_cest.study.report.html import TEST_TITLES
@@ -52,18 +45,11 @@ class ResultsPane(QWidget):
         self.tests.verticalHeader().hide()
         self.tests.horizontalHeader().setMinimumSectionSize(24)
         self.tests.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-        self.notes = QPlainTextEdit()
-        self.notes.setReadOnly(True)
+        self.notes = QPlainTextEdit(readOnly=True)
         pages = QStackedWidget()
         for page in (self.plot, self.tests, self.notes):
             pages.addWidget(page)
-        choices = row(self.map, self.view)
-        choices.layout().setStretch(0, 1)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2)
-        layout.addWidget(choices)
-        layout.addWidget(pages, 1)
+        stack(self, row(self.map, self.view, grow=[self.map]), pages, spacing=2, grow=[pages])
         self.map.currentIndexChanged.connect(self._show_map)
         self.view.currentIndexChanged.connect(pages.setCurrentIndex)
         self.plot.mpl_connect("button_press_event", self._click)
@@ -75,18 +61,13 @@ class ResultsPane(QWidget):
         self._result = result
         if result is None:
             return
-        names, shown = (
-            list(dict.fromkeys((*result.main_maps, *result.titles))),
-            self.map.currentData(),
-        )
-        self.map.offer(
-            {n: result.titles[n] for n in names},
-            shown if shown in names else next(iter(names), None),
-        )
+        titles = {name: result.titles[name] for name in (*result.main_maps, *result.titles)}
+        shown = self.map.currentData()
+        self.map.offer(titles, shown if shown in titles else next(iter(titles), None))
         lines = [f"⚠ {scan.row.title} failed: {scan.message}" for scan in result.failed]
         lines += [f"{'⚠' if note.warning else '•'} {note.text}" for note in result.notes]
         self.notes.setPlainText("\n".join(lines) or "Nothing to point out.")
-        warnings = sum(line.startswith("⚠") for line in lines)
+        warnings = len(result.failed) + sum(note.warning for note in result.notes)
         views = "Dots", "Tests", f"Notes ⚠ {warnings}" if warnings else "Notes"
         self.view.offer(dict(enumerate(views)), max(0, self.view.currentIndex()))
         self._show_map()
@@ -117,7 +98,8 @@ class ResultsPane(QWidget):
         length = max(7, self.plot.width() // 9 // max(1, len(places)))
         labels = ["\n".join(literal(shortened(n, length)) for n in names) for names in places]
         axes.set_xticks([np.mean(xs) for xs in places.values()], labels)
-        axes.set_xlabel(" " * any("\n" in label for label in labels))  # room for a second line
+        has_two_lines = any("\n" in label for label in labels)
+        axes.set_xlabel(" " if has_two_lines else "")  # a blank title makes room for the second
 
     def _fill_tests(self, tests: list[StudyTest]) -> None:
         """Under each comparison's title, each test with its denoisers one below the other."""
@@ -158,10 +140,10 @@ class ResultsPane(QWidget):
             self.picked.emit(dot[0], dot[1].condition)
 
     def _hover(self, event: Any) -> None:
-        dot = self._dot_at(event)
-        self.plot.setToolTip(
-            tooltip(f"Open {dot[0]} ({', '.join(filter(None, dot[1]))})" if dot else "")
-        )
-        self.plot.setCursor(
-            Qt.CursorShape.PointingHandCursor if dot else Qt.CursorShape.ArrowCursor
-        )
+        tip, cursor = "", Qt.CursorShape.ArrowCursor
+        if dot := self._dot_at(event):
+            subject, cell = dot
+            tip = f"Open {subject} ({', '.join(filter(None, cell))})"
+            cursor = Qt.CursorShape.PointingHandCursor
+        self.plot.setToolTip(tooltip(tip))
+        self.plot.setCursor(cursor)

@@ -1,5 +1,6 @@
 """The open study. It follows what is drawn and set on the open scan, and saves every change."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -9,28 +10,24 @@ from typing import Any
 
 import numpy as np
 from platformdirs import user_data_path
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QApplication
 
 from napari_cest.data.errors import CestError
 from napari_cest.gui.jobs import Job, Runner
+from napari_cest.gui.messages import guarded
+from napari_cest.gui.study.outcomes import Outcomes, earlier_result
 from napari_cest.gui.study.project_file import ProjectFile
 from napari_cest.gui.study.scan_project import with_drawings
+from napari_cest.gui.widgets import single_shot
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.door import Door
 from napari_cest.pipeline.recipe import Recipe
-from napari_cest.study.project import (
-    SUFFIX,
-    check_inputs,
-    read_project,
-    real_path,
-    save_drawing,
-)
-from napari_cest.study.record import Record
-from napari_cest.study.results import ScanResult, StudyResult
+from napari_cest.study.project import SUFFIX, is_project, read_project, real_path, save_drawing
+from napari_cest.study.results import StudyResult
 from napari_cest.study.run import run_study
 from napari_cest.study.scan import scan_tasks
-from napari_cest.study.study import Study
+from napari_cest.study.study import Row, Study
 
 _FEWEST_FOR_A_CLUSTER = 10  # fewer scans are done before its workers have paid off
 
@@ -50,6 +47,7 @@ class StudyState(QObject):
     changed = Signal()
     row_opened = Signal()
     refused = Signal(object)
+    warned = Signal(str)
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -59,9 +57,7 @@ class StudyState(QObject):
         self._seen = Recipe()
         self._unsaved: dict[str, Any] = {}  # what was drawn on the open row, as it was before
         self._is_behind = False  # whether another window has changed the open row
-        self._catching_up = QTimer(self)
-        self._catching_up.setSingleShot(True)
-        self._catching_up.timeout.connect(self._reopen_row)
+        self._catching_up = single_shot(self, self._reopen_row)
         self.current: int | None = None
         self.start(Study())
         self._session.scan_closing.connect(self._leave_row)
@@ -84,40 +80,31 @@ class StudyState(QObject):
     def is_named(self) -> bool:
         return self.path.parent != unnamed_studies()
 
-    @property
-    def out_of_date(self) -> bool:
-        """Whether ``result`` no longer describes the study."""
-
-        def essence(study: Study) -> Any:
-            rows = [replace(row, midline=None, checksums={}) for row in study.rows]
-            return rows, study.recipe, study.options
-
-        if self.result is None:
-            return False
-        return bool(self.changed_inputs) or essence(self.result.study) != essence(self.study)
-
     def start(self, study: Study, path: Path | None = None) -> None:
         """Take up another study, as read from ``path``. The last one is on disk as it was."""
         self._workspace.editor.collect()
         self.runner.cancel()
         self.study, self.current, self._unsaved = study, None, {}
         self._file = ProjectFile(path, study) if path else ProjectFile(self._new_path())
-        self.result: StudyResult | None = None
-        self.changed_inputs: dict[str, list[str]] = {}
-        self._outcomes: dict[str, tuple[str, Record | CestError]] = {}
+        self.outcomes = Outcomes()
         self.changed.emit()
 
-    def open_project(self, path: Path) -> None:
-        self.start(read_project(path)[0], path)
+    def open_project(self, path: str | Path) -> None:
+        if not is_project(path):
+            raise CestError(f"“{Path(path).name}” is no project. Choose a {SUFFIX} file.")
+        study, kind = read_project(path)
+        if kind == "scan":
+            raise CestError("This project holds one scan. Open it in the workflow dock.")
+        self.start(study, Path(path))
         self.check()
         if self.study.rows:
             self.open_row(0)
 
-    def update(self, study: Study) -> None:
-        """Save ``study`` as the new state. It is kept even if that raises ``CestError``."""
+    def update(self, study: Study) -> list[int | None]:
+        """Save ``study``, and return where its rows are now. It is kept even if saving fails."""
         self.study = study
         self.changed.emit()
-        self._save()
+        return self._save()
 
     def save_as(self, path: Path) -> None:
         self.require_idle()
@@ -126,7 +113,7 @@ class StudyState(QObject):
             self._take_other_windows()
         file = ProjectFile(path)
         self.study = file.save(self.study)
-        self._file, self.result, self._outcomes = file, None, {}
+        self._file, self.outcomes = file, Outcomes()
         if self.current is not None:
             self._workspace.hand_over(self._name)
         self._save()  # what the old place did not take
@@ -135,9 +122,7 @@ class StudyState(QObject):
     def add(self, study: Study) -> None:
         """Go on with ``study``, which has further rows, and open the first of those."""
         first = len(self.study.rows)
-        self.study = study
-        self.changed.emit()
-        place = self._save()[first]
+        place = self.update(study)[first]
         self.check()
         if place is not None:
             self.open_row(place)
@@ -150,8 +135,9 @@ class StudyState(QObject):
             raise CestError("Open a scan first.")
         self._take_other_windows()
         recipe = session.recipe.replace(rois=drawing.source)
-        if known := [r.title for r in self.study.rows if r.settings.get("cest") == recipe.cest]:
-            raise CestError(f"This scan is in the study already, as “{known[0]}”.")
+        for row in self.study.rows:
+            if row.settings.get("cest") == recipe.cest:
+                raise CestError(f"This scan is in the study already, as “{row.title}”.")
         study = self.study.with_scan(self.study.unused_subject(), recipe)
         study = with_drawings(study, len(study.rows) - 1, self._workspace, self.path)
         self._workspace.hand_over(self._name)
@@ -187,94 +173,52 @@ class StudyState(QObject):
         self.row_opened.emit()
         self.changed.emit()
 
-    def states(self) -> list[tuple[str, str]]:
-        """Each row's state, and what more there is to say."""
-        found = []
-        for row, task in zip(self.study.rows, scan_tasks(self.study, self.out), strict=True):
-            key, outcome = self._outcomes.get(task.folder.name, ("", None))
-            if row.excluded:
-                found.append(("Left out", row.excluded))
-            elif changed := self.changed_inputs.get(task.folder.name):
-                word = "Inputs changed" if row.checksums.keys() & set(changed) else "Unreadable"
-                found.append((word, f"Changed or unreadable: {', '.join(changed)}"))
-            elif outcome is None:
-                found.append(("Not run", ""))
-            elif key != task.settings_key:
-                found.append(("Out of date", "Its settings or regions changed since the last run."))
-            else:
-                scan = ScanResult(row, task.folder, outcome)
-                state = "Failed" if not scan.record else "Done ⚠" if scan.message else "Done"
-                found.append((state, scan.message))
-        return found
-
     def require_idle(self) -> None:
         if self.runner.busy:
             raise CestError("The study is still being read or run. Wait, or cancel that.")
+
+    def work(self, function: Callable[[Job], Any], then: Callable[[Any], None]) -> None:
+        """Call ``function`` in the background, and ``then`` with what it returns."""
+        self.runner.start(function, guarded(then, self.refused.emit), self.refused.emit)
 
     def check(self) -> None:
         """Look for changed inputs, and for the results of earlier runs."""
         study, out = self.study, self.out
 
-        def look(job: Job) -> Any:
-            checked, changes = check_inputs(study, progress=lambda f: job.progress("Checking", f))
-            scans = []
-            for row, task in zip(checked.rows, scan_tasks(study, out), strict=True):
-                record = None if row.excluded else task.earlier_record()
-                is_current = record and (record.settings_key, record.checksums) == (
-                    task.settings_key,
-                    row.checksums,
-                )
-                scans.append(ScanResult(row, task.folder, record, bool(is_current)))
-            return StudyResult(checked, tuple(scans)), changes
+        def done(found: tuple[StudyResult, dict[str, list[str]]]) -> None:
+            earlier, changed_inputs = found
+            self.outcomes.take_earlier(earlier, changed_inputs)
+            self._adopt_checksums(earlier.study.rows)
 
-        def done(found: tuple[StudyResult, list[list[str]]]) -> None:
-            earlier, changes = found
-            self.changed_inputs = {f: c for f, c in zip(study.folders, changes, strict=True) if c}
-            for scan in earlier.scans:
-                if scan.record:
-                    self._outcomes[scan.folder.name] = scan.record.settings_key, scan.record
-            if earlier.analysed and all(s.reused or s.row.excluded for s in earlier.scans):
-                self.result = self.result or earlier
-            self._adopt_checksums(earlier.study)
-
-        self.runner.start(look, done, self.refused.emit)
+        self.work(lambda job: earlier_result(study, out, partial(job.progress, "Checking")), done)
 
     def run(self, *, overwrite: bool = False) -> None:
         self._workspace.editor.collect()
         self._save()
         study, out = self.study, self.out
-        stale = sum(not state.startswith(("Done", "Left")) for state, _ in self.states())
-        workers = None if stale >= _FEWEST_FOR_A_CLUSTER else 0
-
-        def analyse(job: Job) -> StudyResult:
-            return run_study(
-                study, out=out, workers=workers, overwrite=overwrite, progress=job.progress
-            )
+        workers = None if self.outcomes.count_to_run(study, out) >= _FEWEST_FOR_A_CLUSTER else 0
+        analyse = partial(run_study, study, out=out, workers=workers, overwrite=overwrite)
 
         def done(result: StudyResult) -> None:
-            self.result, self.changed_inputs = result, {}
-            for scan, task in zip(result.scans, scan_tasks(study, out), strict=True):
-                if scan.outcome is not None:
-                    self._outcomes[scan.folder.name] = task.settings_key, scan.outcome
-            rows = (
-                replace(s.row, checksums=s.record.checksums) if s.record else s.row
-                for s in result.scans
+            self.outcomes.take_run(result, scan_tasks(study, out))
+            self._adopt_checksums(
+                replace(scan.row, checksums=scan.record.checksums) if scan.record else scan.row
+                for scan in result.scans
             )
-            self._adopt_checksums(replace(study, rows=tuple(rows)))
 
-        self.runner.start(analyse, done, self.refused.emit)
+        self.work(lambda job: analyse(progress=job.progress), done)
 
-    def _adopt_checksums(self, checked: Study) -> None:
-        """The study may have been edited while ``checked`` was being made."""
-        sums = {repr(row.settings): row.checksums for row in checked.rows}
-        rows = (
-            replace(r, checksums=sums.get(repr(r.settings), r.checksums)) for r in self.study.rows
+    def _adopt_checksums(self, checked: Iterable[Row]) -> None:
+        """The study may have been edited since, so rows are known by their settings."""
+        sums = {repr(row.settings): row.checksums for row in checked}
+        rows = tuple(
+            replace(row, checksums=sums.get(repr(row.settings), row.checksums))
+            for row in self.study.rows
         )
-        study = replace(self.study, rows=tuple(rows))
-        try:
-            self.changed.emit() if study == self.study else self.update(study)
-        except CestError as refusal:
-            self.refused.emit(refusal)
+        if rows == self.study.rows:
+            self.changed.emit()
+        else:
+            self.update(replace(self.study, rows=rows))
 
     def _new_path(self) -> Path:
         return unnamed_studies() / f"{datetime.now():%Y-%m-%d-%H%M%S-%f}{SUFFIX}"
@@ -294,10 +238,7 @@ class StudyState(QObject):
 
     def _follow(self) -> None:
         if self.current is not None:
-            try:
-                self._save()
-            except CestError as refusal:
-                self.refused.emit(refusal)
+            guarded(self._save, self.refused.emit)()
             self.changed.emit()
 
     def _save(self) -> list[int | None]:
@@ -317,13 +258,12 @@ class StudyState(QObject):
         if self.study is before:
             return places
         if index is not None:
+            recipe_before = before.recipe_of(before.rows[index])
             self.current = place = places[index]
             if place is None:
                 text = "Another window has removed the open scan. To keep it, add it again."
                 self.refused.emit(CestError(text))
-            elif self.study.recipe_of(self.study.rows[place]) != before.recipe_of(
-                before.rows[index]
-            ):
+            elif self.study.recipe_of(self.study.rows[place]) != recipe_before:
                 self._is_behind = True
                 self._catching_up.start()  # not in the middle of a stroke's signals
         self.changed.emit()

@@ -4,12 +4,13 @@ import os
 from pathlib import PurePath
 
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QApplication, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QTableWidget, QTableWidgetItem, QWidget
 
-from napari_cest.gui import forms
+from napari_cest.gui import widgets
 from napari_cest.gui.study.state import StudyState
 
 _EDITABLE = "subject", "group", "condition"
+_WITHOUT_SCROLLING = "Subject", "File", "State", "Condition"  # these columns are shown first
 _WIDEST_PIXELS = 120
 _COLUMNS = {
     "Subject": "Click a row to open its scan, and double-click a name to change it.",
@@ -22,30 +23,27 @@ _COLUMNS = {
 
 
 class SubjectList(QWidget):
-    """``edited`` gives a row, the field of ``Row`` and its new text."""
+    """``edited`` gives rows, the field of ``Row`` and its new text."""
 
     chosen = Signal(int)
-    edited = Signal(int, str, str)
+    edited = Signal(list, str, str)
 
     def __init__(self) -> None:
         super().__init__()
-        self.table = table = forms.table(_COLUMNS)
+        self.table = table = widgets.table(_COLUMNS)
         table.verticalHeader().hide()
         table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        table.horizontalHeader().setStretchLastSection(True)
         table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
-        table.horizontalHeader().setMinimumSectionSize(30)
-        for position, column in enumerate((5, 4, 2), start=1):  # what must show without scrolling
-            table.horizontalHeader().moveSection(
-                table.horizontalHeader().visualIndex(column), position
-            )
+        header = table.horizontalHeader()
+        header.setStretchLastSection(True)
+        header.setMinimumSectionSize(30)
+        for position, title in enumerate(_WITHOUT_SCROLLING):
+            header.moveSection(header.visualIndex(list(_COLUMNS).index(title)), position)
         self._marked: int | None = None
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(table)
+        widgets.stack(self, table)
         table.cellClicked.connect(self._click)
         table.itemChanged.connect(
-            lambda item: self.edited.emit(item.row(), _EDITABLE[item.column()], item.text())
+            lambda item: self.edited.emit([item.row()], _EDITABLE[item.column()], item.text())
         )
 
     @property
@@ -59,15 +57,10 @@ class SubjectList(QWidget):
         table.blockSignals(True)
         table.setRowCount(len(rows))
         files = _short_paths([row.settings.get("cest") or "" for row in rows])
-        for line, (row, (word, detail)) in enumerate(zip(rows, state.states(), strict=True)):
-            texts = (
-                row.subject,
-                row.group,
-                row.condition,
-                "✓" * bool(row.settings.get("rois")),
-                word,
-                files[line],
-            )
+        states = state.outcomes.row_states(state.study, state.out)
+        for line, (row, (word, detail)) in enumerate(zip(rows, states, strict=True)):
+            has_regions = "✓" if row.settings.get("rois") else ""
+            texts = row.subject, row.group, row.condition, has_regions, word, files[line]
             source = row.settings.get("cest") or ""
             repeat = "It is averaged with its repeats." if row.repeat else ""
             tips = source, "", repeat, "", detail, source
@@ -77,7 +70,7 @@ class SubjectList(QWidget):
                 font.setBold(line == state.current)
                 font.setStrikeOut(bool(row.excluded) and column == 0)
                 item.setFont(font)
-                item.setToolTip(forms.tooltip(tip))
+                item.setToolTip(widgets.tooltip(tip))
                 if column >= len(_EDITABLE):
                     item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
                 table.setItem(line, column, item)

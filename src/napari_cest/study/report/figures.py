@@ -18,9 +18,9 @@ from napari_cest.study.report.plots import (
     literal,
     shortened,
 )
-from napari_cest.study.report.sheet import draw_tile, tile_axes
 from napari_cest.study.results import ScanResult, StudyResult
 from napari_cest.study.scan import read_slice
+from napari_cest.study.sheet import draw_tile, tile_axes
 from napari_cest.study.spectra import mean_spectra
 
 _PAGE_INCHES = 7.2

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QPushButton, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_cest.data.errors import Answer
-from napari_cest.gui.forms import button
+from napari_cest.gui.widgets import button
 
 
 class Answers(QWidget):
@@ -15,14 +15,11 @@ class Answers(QWidget):
 
     chosen = Signal(object)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, layout: type[QBoxLayout] = QVBoxLayout) -> None:
+        super().__init__(visible=False)
         self.buttons: list[QPushButton] = []
         self._answers: Sequence[Answer] = ()
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 4)
-        self._column.setSpacing(3)
-        self.hide()
+        layout(self, spacing=3).setContentsMargins(0, 0, 0, 4)
 
     def offer(self, answers: Sequence[Answer]) -> None:
         if answers == self._answers:
@@ -33,10 +30,11 @@ class Answers(QWidget):
         self._answers, self.buttons = answers, []
         for answer in answers:
             choose = partial(self.chosen.emit, answer.settings)
-            tip = f"{answer.label}. The recipe keeps this answer."
-            self.buttons.append(button(answer.label.replace("&", "&&"), choose, tip))
+            tip = f"{answer.label}. This answer is kept with the settings."
+            new = button(answer.label.replace("&", "&&"), choose, tip)
             # A long file name must not widen the dock.
-            self.buttons[-1].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-            self._column.addWidget(self.buttons[-1])
-            self.buttons[-1].show()
+            new.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            self.layout().addWidget(new)
+            new.show()
+            self.buttons.append(new)
         self.setVisible(bool(answers))
