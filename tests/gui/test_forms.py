@@ -150,9 +150,7 @@ def test_typing_is_announced_once_and_never_overwritten(qtbot, form):
 
 def test_scrolling_passes_over_a_dropdown(form):
     at, phase = QPointF(), Qt.ScrollPhase.NoScrollPhase
-    up = QWheelEvent(
-        at, at, QPoint(), QPoint(0, 120), NO_BUTTON, NO_KEY, phase, False
-    )
+    up = QWheelEvent(at, at, QPoint(), QPoint(0, 120), NO_BUTTON, NO_KEY, phase, False)
     QApplication.sendEvent(form.controls["mode"], up)
     assert form.options.mode == "hard"
 

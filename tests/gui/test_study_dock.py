@@ -47,7 +47,7 @@ class Study:
             self.table.item(row, 0).setSelected(True)
         self.menu("Selected", start)
         dialog = self.user.dialog()
-        dialog.line.setText(text)
+        dialog.setTextValue(text)
         self.user.click(start, dialog)
         self.wait()
 
@@ -96,7 +96,10 @@ def test_draw_step_run_and_reopen_after_a_move(user, table, tmp_path, pick_file)
     study.wait()
     assert study.column(4) == ["Done", "Done", "Out of date"]
     assert "out of date" in study.dock.status.text()
+    study.answer("Leave out", " ", [2])
+    assert "with a reason" in study.dock.error.text()
     study.answer("Leave out", "It moved", [2])
+    assert study.dock.error.isHidden()
     study.click("Run")
     assert "simulated-rat-3: It moved" in (study.state.out / "report.html").read_text("utf-8")
 
@@ -169,9 +172,7 @@ def test_six_controls_against_three_als_rats(user, real_data, pick_file):
     means = pd.read_csv(study.state.out / "subjects.csv").query("map == 'noe_arex'")["mean"]
     wanted = stats.ttest_ind(means[:3], means[3:], equal_var=False).pvalue
     test = study.state.outcomes.result.headline_tests("noe_arex")[0]
-    assert test.outcome.p == pytest.approx(
-        wanted
-    )
+    assert test.outcome.p == pytest.approx(wanted)
     assert means.iloc[0] == pytest.approx(np.nanmean(user.session.analysis.maps["noe_arex"].values))
     user.choose(study.dock.results.map, "noe_arex")
     assert study.dock.results.tests.item(1, 2).text() == f"{wanted:.3f}"

@@ -1,8 +1,12 @@
 import json
 
 import pandas as pd
+from qtpy.QtWidgets import QPushButton
 
+from napari_cest.gui.launch import CestDock
 from napari_cest.gui.study.dock import StudyDock
+from napari_cest.gui.window import main_window
+from napari_cest.gui.workflow import WorkflowDock
 from napari_cest.study.tutorial import write_tutorial_study
 
 
@@ -63,3 +67,31 @@ def test_an_answer_is_one_rows_own_and_a_dropped_recipe_is_the_studys(user, tmp_
     user.open(recipe)
     assert state.current == 1 and state.study.denoisers == ["pca-median"]
     assert (user.workspace.drawing.labels == drawn).all()
+
+
+def test_a_study_dock_by_itself_brings_the_workflow_and_asks_before_replacing(
+    viewer, qtbot, tmp_path
+):
+    def click(text):
+        (button,) = (b for b in dock.findChildren(QPushButton) if b.text() == text)
+        assert button.isVisible()
+        button.click()
+        qtbot.waitUntil(lambda: not dock.state.runner.busy, timeout=300_000)
+
+    table = write_tutorial_study(tmp_path / "lab", rats=2, size=24)
+    pd.read_csv(table).assign(model="none").to_csv(table, index=False)
+    window = main_window(viewer)
+    _, dock = viewer.window.add_plugin_dock_widget("napari-cest", "CEST study")
+    dock.commands.add_table(table)
+    qtbot.waitUntil(lambda: window.findChild(WorkflowDock) is not None, timeout=60_000)
+    qtbot.waitUntil(lambda: not dock.state.runner.busy, timeout=60_000)
+    click("▶")
+    (workflow,) = window.findChildren(CestDock)
+    assert workflow.height() > 0.9 * workflow.parent().height()
+
+    dock.state.out.mkdir()
+    (report := dock.state.out / "report.html").write_text("my own")
+    click("Run")
+    assert report.read_text() == "my own"
+    click("Replace them and run")
+    assert report.stat().st_size > 1000 and dock.error.isHidden()

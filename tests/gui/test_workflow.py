@@ -260,8 +260,11 @@ def test_inferred_offsets_are_shown_for_confirmation(user, simulated, monkeypatc
 def test_a_phantom_is_simulated_and_opened(user, tmp_path):
     user.dock.opener.simulate()
     dialog = user.dialog()
-    dialog.form.controls["size"].setText("32")
-    user.qtbot.keyClick(dialog.form.controls["size"], Qt.Key.Key_Return)
     dialog.folder.setText(str(tmp_path))
+    dialog.form.controls["field_t"].setText("strong")
+    user.click("Simulate", dialog)
+    assert dialog.error.text().startswith("Field: ") and not list(tmp_path.glob("*.nii.gz"))
+    dialog.form.controls["field_t"].clear()
+    dialog.form.controls["size"].setText("32")
     user.click("Simulate", dialog)
     assert user.layer("map").data.shape == (1, 32, 32) and (tmp_path / "truth_z.nii.gz").exists()

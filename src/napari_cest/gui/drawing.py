@@ -45,10 +45,6 @@ class Drawing(QObject):
         session.scan_closing.connect(self._forget)
         session.results_changed.connect(self._follow_scan)
 
-    @property
-    def shown(self) -> np.ndarray | None:
-        return self.labels
-
     def edit(self, labels: np.ndarray) -> None:
         if self.labels is not None and not np.array_equal(labels, self.labels):
             self._replace(np.array(labels, np.uint8, order="C"))

@@ -1,7 +1,6 @@
 """Forms, whose rows magicgui builds from the declarations of options."""
 
 from collections.abc import Collection, Iterable
-from functools import partial
 from pathlib import Path
 from types import NoneType
 from typing import Any, get_args, get_origin
@@ -15,19 +14,13 @@ from qtpy.QtWidgets import QFormLayout, QLabel, QMenu, QWidget
 from napari_cest.data.options import Options, declared
 from napari_cest.gui.widgets import PathRow, button, choose_path, fit_to_dock, menu_button, tooltip
 
-_CHOICE_LABELS = {
-    "hz": "Hz",
-    "wassr": "WASSR",
-    "wasabi": "WASABI",
+_SPELLINGS = "Hz", "T", "mT", "WASSR", "WASABI", "Lorentzian", "Rician"
+_CHOICE_LABELS = {word.lower(): word for word in _SPELLINGS} | {
     "self": "the spectra",
     "map": "a B0 map",
-    "lorentzian": "Lorentzian",
     "look-locker": "Look–Locker",
-    "t": "T",
-    "mt": "mT",
     "ut": "µT",
     "as-is": "as it is",
-    "rician": "Rician",
     "kurmi": "Kurmi's",
     "auto": "automatic",
 }
@@ -164,11 +157,11 @@ class Form(QWidget):
         widget.native.setObjectName(name)
         widget.native.setAccessibleName(widget.label)
         if isinstance(widget, Text):
-            widget.native.editingFinished.connect(partial(self._finish_typing, name))
+            widget.native.editingFinished.connect(lambda: self._finish_typing(name))
         else:
-            widget.changed.connect(partial(self._announce, name))
+            widget.changed.connect(lambda value: self.edited.emit(name, value))
         if isinstance(widget, CheckBox):
-            widget.text = widget.label
+            widget.text = widget.label.replace("&", "&&")
             return (widget.native,)
         is_path = isinstance(widget, Text) and declared(field, "file")
         return QLabel(widget.label, toolTip=tip), widget.path_row() if is_path else widget.native
@@ -177,17 +170,13 @@ class Form(QWidget):
         line = self._widgets[name]
         line.native.setModified(False)
         if line.is_edited:
-            self._announce(name, line.value)
-
-    def _announce(self, name: str, value: Any) -> None:
-        self.edited.emit(name, value)
+            self.edited.emit(name, line.value)
 
 
 def _widget(field: FieldInfo) -> Any:
     """The box or dropdown that magicgui picks for the field's type, and text for all else."""
-    annotation: Any = field.annotation
-    kind, details = get_widget_class(annotation=annotation, raise_on_unknown=False)
-    is_optional = NoneType in _types(annotation)
+    kind, details = get_widget_class(annotation=field.annotation, raise_on_unknown=False)
+    is_optional = NoneType in _types(field.annotation)
     if kind is CheckBox and not is_optional:
         return CheckBox()
     if kind is CheckBox:
@@ -205,7 +194,7 @@ def _widget(field: FieldInfo) -> Any:
 def _types(annotation: Any) -> list[Any]:
     """All that an annotation names, like ``tuple``, ``float`` and ``NoneType``."""
     inner = [found for part in get_args(annotation) for found in _types(part)]
-    return [NoneType if annotation is None else get_origin(annotation) or annotation, *inner]
+    return [get_origin(annotation) or annotation, *inner]
 
 
 def _as_text(value: Any) -> str:

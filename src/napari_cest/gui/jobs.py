@@ -13,6 +13,18 @@ from napari_cest.data.compiling import COMPILING, when_compiling
 from napari_cest.data.errors import Cancelled, CestError
 
 
+def guarded(function: Callable[..., Any], on_refusal: Callable[[CestError], Any]) -> Callable:
+    """``function``, but it hands a refusal to ``on_refusal`` instead of raising it."""
+
+    def call(*arguments: Any) -> None:
+        try:
+            function(*arguments)
+        except CestError as refusal:
+            on_refusal(refusal)
+
+    return call
+
+
 class Job:
     """What a running function holds, to report progress and partial results."""
 
@@ -48,13 +60,17 @@ class Runner(QObject):
     def busy(self) -> bool:
         return self._job is not None
 
+    def require_idle(self) -> None:
+        if self.busy:
+            raise CestError("Earlier work is still under way. Wait, or cancel that.")
+
     def start(
         self,
         function: Callable[[Job], Any],
         on_done: Callable[[Any], None],
         on_error: Callable[[Exception], None],
     ) -> None:
-        """``on_error`` receives a ``CestError`` or ``Cancelled``."""
+        """``on_error`` receives a ``CestError`` or ``Cancelled``, also one from ``on_done``."""
         if self._job is not None:
             self._job.cancelled.set()
         job = self._job = Job(self)
@@ -64,7 +80,7 @@ class Runner(QObject):
                 job.progress("Starting", 0.0)
                 with when_compiling(partial(job.post, self.progressed.emit, COMPILING, 0.0)):
                     outcome = function(job)
-                job.post(self._finish, on_done, outcome)
+                job.post(self._finish, guarded(on_done, on_error), outcome)
             except (CestError, Cancelled) as stop:
                 job.post(self._finish, on_error, stop)
             except Exception as fault:

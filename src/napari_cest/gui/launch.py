@@ -11,8 +11,8 @@ from qtpy.QtCore import QSize, Signal
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_cest.gui.welcome import Welcome
-from napari_cest.gui.widgets import DOCK_MARGINS, dropped_paths, single_shot, stack
-from napari_cest.gui.window import WORKFLOW, main_window
+from napari_cest.gui.widgets import dropped_paths, single_shot, stack
+from napari_cest.gui.window import DOCK_MARGINS, WORKFLOW, main_window
 
 if TYPE_CHECKING:
     from napari_cest.gui.workflow import WorkflowDock

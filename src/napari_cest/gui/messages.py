@@ -1,14 +1,15 @@
-"""Notes and refusals, as every dock and dialog shows them."""
+"""Notes, refusals and their answers, as every dock and dialog shows them."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QBoxLayout, QLabel, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
-from napari_cest.data.errors import CestError
+from napari_cest.data.errors import Answer
 from napari_cest.data.options import Options
+from napari_cest.gui.widgets import button
 from napari_cest.pipeline.recipe import Recipe
 
 _ERROR_STYLE = "background: rgba(216, 27, 96, 55); border-left: 3px solid #D81B60; padding: 4px"
@@ -17,6 +18,36 @@ SMALL_STYLE = "font-size: 11px"  # points would be a quarter smaller on macOS
 _REFUSED_OPTION = re.compile(r"^Settings: (\w+): ")
 _NAMED_OPTION = re.compile(r"\((\w+)(?:: [^()]*)?\)")
 _OVERRIDE = re.compile(r" If all is as it should be, say so \(override: \w+\)\.")  # it has a button
+
+
+class Answers(QWidget):
+    """``chosen`` gives the settings of the answer that was clicked."""
+
+    chosen = Signal(object)
+
+    def __init__(self, layout: type[QBoxLayout] = QVBoxLayout) -> None:
+        super().__init__(visible=False)
+        self.buttons: list[QPushButton] = []
+        self._answers: Sequence[Answer] = ()
+        layout(self, spacing=3).setContentsMargins(0, 0, 0, 4)
+
+    def offer(self, answers: Sequence[Answer]) -> None:
+        if answers == self._answers:
+            return
+        for old in self.buttons:
+            old.hide()
+            old.deleteLater()
+        self._answers, self.buttons = answers, []
+        for answer in answers:
+            choose = partial(self.chosen.emit, answer.settings)
+            tip = f"{answer.label}. This answer is kept with the settings."
+            new = button(answer.label.replace("&", "&&"), choose, tip)
+            # A long file name must not widen the dock.
+            new.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            self.layout().addWidget(new)
+            new.show()
+            self.buttons.append(new)
+        self.setVisible(bool(answers))
 
 
 def text_label(style: str = "") -> QLabel:
@@ -53,15 +84,3 @@ def say(label: QLabel, text: str | None, options: type[Options] = Recipe) -> Non
 def named_options(text: str) -> set[str]:
     """The options that a message asks for or refuses."""
     return {*_NAMED_OPTION.findall(text), *_REFUSED_OPTION.findall(text)}
-
-
-def guarded(function: Callable[..., Any], on_refusal: Callable[[CestError], Any]) -> Callable:
-    """``function``, but it hands a refusal to ``on_refusal`` instead of raising it."""
-
-    def call(*arguments: Any) -> None:
-        try:
-            function(*arguments)
-        except CestError as refusal:
-            on_refusal(refusal)
-
-    return call

@@ -11,11 +11,9 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.gui.dialogs.scans import ScansDialog
 from napari_cest.gui.dialogs.simulation import SimulationDialog
-from napari_cest.gui.jobs import Job
-from napari_cest.gui.messages import guarded
+from napari_cest.gui.jobs import Job, guarded
 from napari_cest.gui.sample import sample_inputs, simulated_inputs
-from napari_cest.gui.session import Session
-from napari_cest.gui.study.scan_project import open_scan_project
+from napari_cest.gui.study.scan_project import changed_inputs, open_scan_project
 from napari_cest.gui.widgets import choose_path
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.entries import ScanEntry
@@ -23,16 +21,11 @@ from napari_cest.io.listing import list_sources
 from napari_cest.pipeline.recipe import ANSWERS, Recipe
 from napari_cest.pipeline.recipe_file import combine, results_recipe
 from napari_cest.study.discovery import slot_of
-from napari_cest.study.project import check_inputs, is_project, read_project
+from napari_cest.study.project import is_project, read_project
 from napari_cest.study.table import is_study_table
 
 if TYPE_CHECKING:
     from napari_cest.gui.study.dock import StudyDock
-
-
-def require_idle(session: Session) -> None:
-    if session.file_runner.busy:
-        raise CestError("Files are still being read or written. Wait, or cancel that.")
 
 
 class Opener:
@@ -51,11 +44,13 @@ class Opener:
 
     def open(self, paths: Sequence[str]) -> None:
         """Open scans, folders of scans, an offset list, a recipe, a study's table or a project."""
+        guarded(self._open, self._on_error)(paths)
+
+    def _open(self, paths: Sequence[str]) -> None:
         if wholes := [path for path in paths if is_project(path) or is_study_table(path)]:
             if len(paths) > 1:
-                self._on_error(CestError(f"Open {Path(wholes[0]).name} by itself."))
-            else:
-                self._guarded(self._open_whole)(wholes[0])
+                raise CestError(f"Open {Path(wholes[0]).name} by itself.")
+            self._open_whole(wholes[0])
             return
         if len(paths) == 1 and results_recipe(paths[0]):
             self._open_recipe(paths[0], None, {})
@@ -75,7 +70,7 @@ class Opener:
         return show_study_dock(self._workspace)
 
     def open_tutorial_study(self) -> None:
-        self._guarded(self.open_study().commands.open_tutorial)()
+        guarded(self.open_study().commands.open_tutorial, self._on_error)()
 
     def _open_whole(self, path: str) -> None:
         if not is_project(path):
@@ -84,38 +79,27 @@ class Opener:
         study, kind = read_project(path)
         if kind == "study":
             self.open_study().state.open_project(path)
-            return
-        self._start(
-            lambda job: check_inputs(study, progress=partial(job.progress, "Checking"))[1][0],
-            partial(open_scan_project, self._workspace, study, name=Path(path).stem),
-        )
+        else:
+            show = partial(open_scan_project, self._workspace, study, name=Path(path).stem)
+            self._start(partial(changed_inputs, study), show)
 
     def open_sample(self) -> None:
         self._open_simulated(sample_inputs)
 
     def simulate(self) -> None:
         dialog = SimulationDialog(self._parent)
-        dialog.chosen.connect(
-            lambda chosen: self._open_simulated(partial(simulated_inputs, *chosen))
-        )
+        dialog.chosen.connect(lambda chosen: self._open_simulated(simulated_inputs, *chosen))
         dialog.open()
 
-    def _open_simulated(self, write: Callable[..., dict[str, str]]) -> None:
-        self._start(
-            lambda job: write(partial(job.progress, "Simulating")),
+    def _open_simulated(self, write: Callable[..., dict[str, str]], *arguments: Any) -> None:
+        guarded(self._start, self._on_error)(
+            lambda job: write(*arguments, partial(job.progress, "Simulating")),
             lambda inputs: self._session.open_scan(**inputs),
         )
 
     def _start(self, function: Callable[[Job], Any], on_done: Callable[[Any], None]) -> None:
-        try:
-            require_idle(self._session)
-        except CestError as refusal:
-            self._on_error(refusal)
-        else:
-            self._session.file_runner.start(function, self._guarded(on_done), self._on_error)
-
-    def _guarded(self, function: Callable[..., None]) -> Callable[..., None]:
-        return guarded(function, self._on_error)
+        self._session.file_runner.require_idle()
+        self._session.file_runner.start(function, on_done, self._on_error)
 
     def _assign(
         self, entries: list[ScanEntry], lists: list[str], recipes: list[str], folder: Path | None
@@ -135,8 +119,8 @@ class Opener:
             use({slot: entries[0].source})
         else:
             dialog = ScansDialog(entries, self._parent, has_scan=has_scan, folder=folder)
-            dialog.study_wanted.connect(self._guarded(self._open_as_study))
-            dialog.chosen.connect(self._guarded(use))
+            dialog.study_wanted.connect(guarded(self._open_as_study, self._on_error))
+            dialog.chosen.connect(guarded(use, self._on_error))
             dialog.open()
 
     def _open_as_study(self, folder: Path) -> None:

@@ -28,7 +28,7 @@ class PaintedMask(QObject):
         session.recipe_changed.connect(self._follow_painting)
 
     @property
-    def shown(self) -> np.ndarray | None:
+    def labels(self) -> np.ndarray | None:
         """The mask that was painted or given. It is empty while the mask is automatic."""
         return self._given if self._painted is None else self._painted
 

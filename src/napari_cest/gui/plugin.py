@@ -68,9 +68,7 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 def _over_its_scan(data: Any) -> tuple[np.ndarray, Geometry] | None:
     """The layer that holds ``data``, placed by the scan in its viewer, if there is one."""
-    for (
-        viewer
-    ) in napari.Viewer._instances:  # a writer is not told which viewer
+    for viewer in napari.Viewer._instances:  # a writer is not told which viewer
         layer = next((layer for layer in viewer.layers if layer.data is data), None)
         if layer is not None and (scan := _scan_grid(viewer, layer)) is not None:
             index = round(viewer.dims.point[-3] / scan.upright_voxel_mm[0])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from napari.layers import Labels, Layer, Shapes
+from nibabel.affines import apply_affine, from_matvec
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
@@ -20,7 +21,7 @@ def rasterise(layer: Layer, scan: Geometry, label: int, current_slice: int) -> n
         drawn = np.zeros(_upright_shape(scan), np.uint8)
         for vertices, kind in zip(layer.data, layer.shape_type, strict=True):
             points = np.pad(vertices, ((0, 0), (1, 0)))[:, -3:]  # a 2D shape lies in plane 0
-            drawn[_shape_mask(_moved(points, to_scan), kind, drawn.shape)] = label
+            drawn[_shape_mask(apply_affine(to_scan, points), kind, drawn.shape)] = label
         return drawn
     values = _volumes(layer).max(axis=0)
     check_labels(values, f"The layer “{layer.name}”")
@@ -47,7 +48,8 @@ def placed(layer: Layer, scan: Geometry, current_slice: int) -> tuple[np.ndarray
     else:
         keeps_detail = np.linalg.norm(to_scan[:3, :3], axis=0).min() > 0.99
     marked = (np.nan_to_num(values) != 0).reshape(-1, *values.shape[-3:]).any(axis=0)
-    if keeps_detail and _all_within(np.rint(_moved(np.argwhere(marked), to_scan)), scan):
+    voxels = np.rint(apply_affine(to_scan, np.argwhere(marked)))
+    if keeps_detail and ((voxels >= 0) & (voxels < _upright_shape(scan))).all():
         return scan.from_upright(on_grid), scan
     return values, Geometry(marked.shape, _upright_affine(scan) @ to_scan, scan.oriented)
 
@@ -72,10 +74,8 @@ def _upright_affine(scan: Geometry) -> np.ndarray:
     cube = replace(scan, shape=(2, 2, 2))  # a single slice has no neighbour to show the direction
     origin_and_steps = (0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)
     corners = np.array([cube.voxel_at_upright(at) for at in origin_and_steps])
-    to_voxel = np.eye(4)
-    to_voxel[:3, :3] = (corners[1:] - corners[0]).T
-    to_voxel[:3, 3] = scan.voxel_at_upright((0, 0, 0))
-    return scan.affine @ to_voxel
+    steps = (corners[1:] - corners[0]).T
+    return scan.affine @ from_matvec(steps, scan.voxel_at_upright((0, 0, 0)))
 
 
 def _to_world_mm(layer: Layer) -> np.ndarray:
@@ -99,21 +99,13 @@ def _to_upright_voxels(layer: Layer, scan: Geometry, current_slice: int) -> np.n
     return matrix
 
 
-def _moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
-
-
-def _all_within(voxels: np.ndarray, scan: Geometry) -> bool:
-    return bool(((voxels >= 0) & (voxels < _upright_shape(scan))).all())
-
-
 def _nearest(
     values: np.ndarray, to_scan: np.ndarray, scan: Geometry, *, outside: float
 ) -> np.ndarray:
     """For each upright voxel of the scan, the value that is shown at its centre."""
     centres = np.moveaxis(np.indices(_upright_shape(scan)), 0, -1)
     # Rounding first lets a centre on the border of two voxels always fall to the same side.
-    index = np.floor(_moved(centres, np.linalg.inv(to_scan)).round(3) + 0.5).astype(int)
+    index = np.floor(apply_affine(np.linalg.inv(to_scan), centres).round(3) + 0.5).astype(int)
     clipped = index.clip(0, np.array(values.shape[-3:]) - 1)
     found = values[..., *np.moveaxis(clipped, -1, 0)]
     inside = (index == clipped).all(axis=-1)

@@ -24,7 +24,6 @@ from superqt.utils import signals_blocked
 from napari_cest.gui.shortcuts import key_text
 
 ROW_PIXELS = 20
-DOCK_MARGINS = 4, 2, 4, 2
 _TABLE_STYLE = """
     QHeaderView { padding: 0 }
     QHeaderView::section { padding: 0 4px }

@@ -1,7 +1,8 @@
-"""The parts of napari's window that have no public name."""
+"""The parts of napari's window that have no public name, and how our docks sit in it."""
 
 from typing import Any
 
+DOCK_MARGINS = 4, 2, 4, 2
 WORKFLOW = "CEST workflow"  # the dock's name in the manifest, and its Qt object name
 
 

@@ -9,7 +9,8 @@ from qtpy.QtWidgets import QDialog, QHBoxLayout, QPushButton, QTableWidget, QVBo
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options
-from napari_cest.gui.messages import error_label, guarded, say, text_label
+from napari_cest.gui.jobs import guarded
+from napari_cest.gui.messages import error_label, say, text_label
 from napari_cest.gui.widgets import button
 from napari_cest.pipeline.recipe import Recipe
 

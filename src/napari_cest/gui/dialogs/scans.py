@@ -108,11 +108,12 @@ class ScansDialog(Dialog):
                 self._give(other, None)
         if slot != "cest":
             return
-        pairs, own = list(zip(self._slots, self._owners, strict=True)), self._owners[row]
-        for other, (role, owner) in enumerate(pairs):
+        own = self._owners[row]
+        proposals = list(zip(self._slots, self._owners, strict=True))
+        for other, (role, owner) in enumerate(proposals):
             if other == row or role in (None, "cest"):
                 continue
-            if owner != own and ("cest", owner) in pairs:
+            if owner != own and ("cest", owner) in proposals:  # it came with another CEST scan
                 self._give(other, None)
-            elif owner == own and pairs.count((role, own)) == 1:
+            elif owner == own and proposals.count((role, own)) == 1:
                 self._give(other, role)

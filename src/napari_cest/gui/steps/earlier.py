@@ -34,7 +34,7 @@ class Earlier(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        backups, shown = self._drawn.backups, self._drawn.shown
+        backups, shown = self._drawn.backups, self._drawn.labels
         self.offer = None
         if backups is None or shown is None:
             self.hide()
@@ -46,7 +46,7 @@ class Earlier(QWidget):
         self.setVisible(bool(backups.others(shown)))
 
     def _fill_menu(self) -> None:
-        backups, shown = self._drawn.backups, self._drawn.shown
+        backups, shown = self._drawn.backups, self._drawn.labels
         self.menu.clear()
         if backups is not None and shown is not None:
             backups.look_again()

@@ -10,7 +10,6 @@ from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QLineEdit, QWidget
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.gui.jobs import Job
-from napari_cest.gui.opening import require_idle
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.widgets import PathRow, choose_path, reveal, row, tooltip
 from napari_cest.gui.workspace import Workspace
@@ -121,7 +120,7 @@ class ExportStep(Step):
         from napari_cest.gui.study.scan_project import scan_saver
         from napari_cest.gui.study.state import study_of
 
-        require_idle(self.session)
+        self.session.file_runner.require_idle()
         if study_of(self.workspace).current is not None:
             show_study_dock(self.workspace).commands.save_project()
         elif path := choose_project(self, self.beside_scan / "scan"):
@@ -138,7 +137,7 @@ class ExportStep(Step):
 
     def export(self, overwrite: bool = False) -> None:
         analysis, drawing = self._current(), self.workspace.drawing
-        require_idle(self.session)
+        self.session.file_runner.require_idle()
         if not self.folder.text().strip():
             self._browse()
         if not self.folder.text().strip():
@@ -206,7 +205,7 @@ class ExportStep(Step):
         self.report(f"Saved as {path.name}", ())
 
     def _save_recipe(self) -> None:
-        require_idle(self.session)
+        self.session.file_runner.require_idle()
         drawing, keep_paths = self.workspace.drawing, self._keep_paths.isChecked()
         recipe = self.session.recipe.replace(rois=drawing.source)
         if (path := self.choose_target("Save recipe", "recipe.toml", "Recipes (*.toml)")) is None:

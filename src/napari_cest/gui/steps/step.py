@@ -11,17 +11,10 @@ from superqt import QElidingLabel
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
-from napari_cest.gui.answers import Answers
+from napari_cest.gui import messages
 from napari_cest.gui.forms import Form
-from napari_cest.gui.messages import (
-    SMALL_STYLE,
-    WARNING_STYLE,
-    error_label,
-    guarded,
-    named_options,
-    say,
-    text_label,
-)
+from napari_cest.gui.jobs import guarded
+from napari_cest.gui.messages import Answers, error_label, say, text_label
 from napari_cest.gui.steps.fold import Fold
 from napari_cest.gui.widgets import button, choose_target, tooltip
 from napari_cest.gui.workspace import Workspace
@@ -58,8 +51,8 @@ class Step(QWidget):
             heading.addWidget(label, int(label is self.summary))
 
         self.body, self.controls = QWidget(), QVBoxLayout()
-        self.error, self.warnings = error_label(), text_label(WARNING_STYLE)
-        self.notes = text_label(SMALL_STYLE)
+        self.error, self.warnings = error_label(), text_label(messages.WARNING_STYLE)
+        self.notes = text_label(messages.SMALL_STYLE)
         self.answers = Answers()
         self.answers.chosen.connect(self._answer)
         self.controls.setSpacing(4)
@@ -187,7 +180,7 @@ class Step(QWidget):
             text, answers = str(self.session.error), self.session.answers
         say(self.error, text)
         self.answers.offer(answers)
-        named = named_options(text)
+        named = messages.named_options(text)
         for form in self._forms:
             form.mark(named)
         for fold in self._folds:

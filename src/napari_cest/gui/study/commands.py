@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_cest.data.errors import CestError
-from napari_cest.gui.jobs import Job
-from napari_cest.gui.messages import guarded
+from napari_cest.gui.jobs import Job, guarded
 from napari_cest.gui.sample import cache_folder
-from napari_cest.gui.study.dialogs import StatisticsDialog, TextDialog
 from napari_cest.gui.study.state import study_of, unnamed_studies
+from napari_cest.gui.study.statistics import StatisticsDialog
 from napari_cest.gui.study.subjects import SubjectList
 from napari_cest.gui.widgets import choose_path, choose_target, reveal
 from napari_cest.gui.workspace import Workspace
@@ -53,18 +52,17 @@ class Commands:
             "A folder…": lambda: self._browse("Add a folder", self._add_folder, folder=True),
             "A table…": lambda: self._browse("Add a table", self.add_table),
         }
-        no_reason = "Give the reason: it goes into the report."
         selected = {
             "Set group…": lambda: ask("group", "Set group", "The group of these subjects."),
             "Set condition…": lambda: ask("condition", "Set condition", "Like a day or a power."),
-            "Leave out…": lambda: ask("excluded", "Leave out", "Why?", if_empty=no_reason),
+            "Leave out…": lambda: ask("excluded", "Leave out", "Why? It goes into the report."),
             "Take back in": lambda: self.set_rows(self._selected(), "excluded", ""),
             "Remove from the study": lambda: state.remove(self._selected()),
         }
         return {"Study": study, "Add": add, "Selected": selected}
 
     def add_table(self, path: str | Path) -> None:
-        self._state.require_idle()
+        self._state.runner.require_idle()
         study, table = self._state.study, study_from_table(path)
         known = {row.settings.get("cest") for row in study.rows}
         rows = [row for row in table.rows if row.settings.get("cest") not in known]
@@ -73,7 +71,7 @@ class Commands:
         self._add(replace(study, rows=(*study.rows, *rows), notes=(*study.notes, *table.notes)))
 
     def open_folder(self, folder: Path) -> None:
-        self._state.require_idle()
+        self._state.runner.require_idle()
         self._state.start(Study())
         self._add_folder(folder)
 
@@ -83,7 +81,7 @@ class Commands:
             return write_tutorial_study(folder, progress=partial(job.progress, "Simulating"))
 
         self._state.start(Study())
-        self._state.work(write, self.add_table)
+        self._state.runner.start(write, self.add_table, self._state.refused.emit)
 
     def save_project(self) -> None:
         if path := choose_project(self._subjects, Path("study")):
@@ -106,7 +104,7 @@ class Commands:
         self._state.warned.emit("\n".join(warnings[:_MOST_WARNINGS]))
 
     def _add_folder(self, folder: str | Path) -> None:
-        self._state.require_idle()
+        self._state.runner.require_idle()
         before = self._state.study
 
         def find(job: Job) -> Study:
@@ -116,7 +114,7 @@ class Commands:
             now, new_rows = self._state.study, found.rows[len(before.rows) :]
             self._add(replace(now, rows=now.rows + new_rows, notes=found.notes))
 
-        self._state.work(find, add)
+        self._state.runner.start(find, add, self._state.refused.emit)
 
     def _reopen(self) -> None:
         others = set(unnamed_studies().glob(f"*{SUFFIX}")) - {self._state.path}
@@ -144,14 +142,24 @@ class Commands:
         if state.outcomes.result:
             titles |= state.outcomes.result.titles
         dialog = StatisticsDialog(self._subjects, state.study.options, titles)
-        self._open(dialog, lambda options: state.update(replace(state.study, options=options)))
+        update = guarded(state.update, state.refused.emit)
+        dialog.chosen.connect(lambda options: update(replace(state.study, options=options)))
+        dialog.open()
 
-    def _ask(self, name: str, title: str, hint: str, *, if_empty: str = "") -> None:
-        change = partial(self.set_rows, self._selected(), name)
-        self._open(TextDialog(self._subjects, title, hint, if_empty=if_empty), change)
+    def _ask(self, name: str, title: str, hint: str) -> None:
+        """Ask for a line of text, and give it to the selected scans."""
+        selected = self._selected()
 
-    def _open(self, dialog: Any, use: Callable[[Any], Any]) -> None:
-        dialog.chosen.connect(guarded(use, self._state.refused.emit))
+        def use(text: str) -> None:
+            if name == "excluded" and not text.strip():
+                raise CestError("A scan is left out only with a reason. Give one.")
+            self.set_rows(selected, name, text.strip())
+
+        dialog = QInputDialog(self._subjects, windowTitle=title)
+        dialog.setLabelText(hint)
+        dialog.setOkButtonText(title)
+        dialog.textValueSelected.connect(guarded(use, self._state.refused.emit))
+        dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
     def _selected(self) -> list[int]:

@@ -8,24 +8,15 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDockWidget, QHBoxLayout, QMenu, QProgressBar, QSplitter, QWidget
 from superqt import QElidingLabel
 
-from napari_cest.gui.answers import Answers
-from napari_cest.gui.messages import error_label, guarded, say
+from napari_cest.gui.jobs import guarded
+from napari_cest.gui.messages import Answers, error_label, say
 from napari_cest.gui.shortcuts import bind
 from napari_cest.gui.study.commands import Commands
 from napari_cest.gui.study.results import ResultsPane
 from napari_cest.gui.study.state import study_of
 from napari_cest.gui.study.subjects import SubjectList
-from napari_cest.gui.widgets import (
-    DOCK_MARGINS,
-    button,
-    menu_button,
-    reveal,
-    row,
-    single_shot,
-    stack,
-    tooltip,
-)
-from napari_cest.gui.window import WORKFLOW, main_window
+from napari_cest.gui.widgets import button, menu_button, reveal, row, single_shot, stack, tooltip
+from napari_cest.gui.window import DOCK_MARGINS, WORKFLOW, main_window
 from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.io.folder_export import WouldOverwrite
 
@@ -50,9 +41,7 @@ class StudyDock(QWidget):
         self.status.setTextFormat(Qt.TextFormat.PlainText)
         self._run = button("Run", self._action(state.run), "Analyse what changed, and test.")
         again = self._action(partial(state.run, overwrite=True))
-        self._replace = button(
-            "Replace them and run", again, "Overwrite the files named above."
-        )
+        self._replace = button("Replace them and run", again, "Overwrite the files named above.")
         self._cancel = button("Cancel", state.runner.cancel, "Stop. Finished scans are kept.")
         self._report = button(
             "Report", lambda: reveal(state.out / "report.html"), "Open it in your browser."
@@ -100,9 +89,9 @@ class StudyDock(QWidget):
         stack(self, toolbar, *question, halves, spacing=3, grow=[halves])
         self.setContentsMargins(*DOCK_MARGINS)
 
-    def attempt(self, function: Callable[..., Any], *arguments: Any) -> None:
+    def attempt(self, function: Callable[[], Any]) -> None:
         self._show_message("")
-        guarded(function, self._show_message)(*arguments)
+        guarded(function, self._show_message)()
 
     def refresh(self) -> None:
         state, busy = self.state, self.state.runner.busy
@@ -135,7 +124,7 @@ class StudyDock(QWidget):
         return state.path.stem if state.is_named else "Unsaved study, backed up"
 
     def _action(self, function: Callable[..., Any]) -> Callable[..., None]:
-        return partial(self.attempt, function)
+        return lambda *arguments: self.attempt(partial(function, *arguments))
 
     def _step(self, by: int) -> None:
         if count := len(self.state.study.rows):
@@ -144,7 +133,7 @@ class StudyDock(QWidget):
 
     def _open_row(self, index: int) -> None:
         if index != self.state.current:
-            self.attempt(self.state.open_row, index)
+            self.attempt(partial(self.state.open_row, index))
 
     def _open_subject(self, subject: str, condition: str) -> None:
         for index, scan in enumerate(self.state.study.rows):

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.progress import Progress
+from napari_cest.gui.jobs import Job
 from napari_cest.study.project import check_inputs
 from napari_cest.study.record import Record
 from napari_cest.study.results import ScanResult, StudyResult
@@ -79,11 +80,9 @@ class Outcomes:
         return RowState.WARNED if scan.message else RowState.DONE, scan.message
 
 
-def earlier_result(
-    study: Study, out: Path, progress: Progress
-) -> tuple[StudyResult, dict[str, list[str]]]:
+def earlier_result(study: Study, out: Path, job: Job) -> tuple[StudyResult, dict[str, list[str]]]:
     """What earlier runs left in ``out``, and the inputs of each scan that changed since."""
-    checked, changes = check_inputs(study, progress=progress)
+    checked, changes = check_inputs(study, progress=partial(job.progress, "Checking"))
     scans = []
     for row, task in zip(checked.rows, scan_tasks(study, out), strict=True):
         record = None if row.excluded else task.earlier_record()

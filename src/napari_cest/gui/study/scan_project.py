@@ -42,9 +42,12 @@ def scan_saver(workspace: Workspace, path: Path) -> Callable[[Job], None]:
     return save
 
 
-def open_scan_project(
-    workspace: Workspace, study: Study, changed: list[str], *, name: str = "scan"
-) -> None:
+def changed_inputs(study: Study, job: Job) -> list[str]:
+    _, (changed,) = check_inputs(study, progress=partial(job.progress, "Checking"))
+    return changed
+
+
+def open_scan_project(workspace: Workspace, study: Study, changed: list[str], *, name: str) -> None:
     """Show exactly what the project ``name`` holds. ``changed`` lists its changed inputs."""
     (row,) = study.rows
     notes = [change_note(row, changed)] if changed else []

@@ -1,6 +1,6 @@
 """The open study. It follows what is drawn and set on the open scan, and saves every change."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -14,8 +14,7 @@ from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QApplication
 
 from napari_cest.data.errors import CestError
-from napari_cest.gui.jobs import Job, Runner
-from napari_cest.gui.messages import guarded
+from napari_cest.gui.jobs import Runner, guarded
 from napari_cest.gui.study.outcomes import Outcomes, earlier_result
 from napari_cest.gui.study.project_file import ProjectFile
 from napari_cest.gui.study.scan_project import with_drawings
@@ -85,7 +84,8 @@ class StudyState(QObject):
         self._workspace.editor.collect()
         self.runner.cancel()
         self.study, self.current, self._unsaved = study, None, {}
-        self._file = ProjectFile(path, study) if path else ProjectFile(self._new_path())
+        unnamed = unnamed_studies() / f"{datetime.now():%Y-%m-%d-%H%M%S-%f}{SUFFIX}"
+        self._file = ProjectFile(path, study) if path else ProjectFile(unnamed)
         self.outcomes = Outcomes()
         self.changed.emit()
 
@@ -107,7 +107,7 @@ class StudyState(QObject):
         return self._save()
 
     def save_as(self, path: Path) -> None:
-        self.require_idle()
+        self.runner.require_idle()
         self._workspace.editor.collect()
         with suppress(CestError):  # saving anew is the way out when the old file is gone
             self._take_other_windows()
@@ -129,7 +129,7 @@ class StudyState(QObject):
 
     def add_open_scan(self) -> None:
         session, drawing = self._session, self._workspace.drawing
-        self.require_idle()
+        self.runner.require_idle()
         self._workspace.editor.collect()
         if session.loaded is None:
             raise CestError("Open a scan first.")
@@ -173,14 +173,6 @@ class StudyState(QObject):
         self.row_opened.emit()
         self.changed.emit()
 
-    def require_idle(self) -> None:
-        if self.runner.busy:
-            raise CestError("The study is still being read or run. Wait, or cancel that.")
-
-    def work(self, function: Callable[[Job], Any], then: Callable[[Any], None]) -> None:
-        """Call ``function`` in the background, and ``then`` with what it returns."""
-        self.runner.start(function, guarded(then, self.refused.emit), self.refused.emit)
-
     def check(self) -> None:
         """Look for changed inputs, and for the results of earlier runs."""
         study, out = self.study, self.out
@@ -190,7 +182,7 @@ class StudyState(QObject):
             self.outcomes.take_earlier(earlier, changed_inputs)
             self._adopt_checksums(earlier.study.rows)
 
-        self.work(lambda job: earlier_result(study, out, partial(job.progress, "Checking")), done)
+        self.runner.start(partial(earlier_result, study, out), done, self.refused.emit)
 
     def run(self, *, overwrite: bool = False) -> None:
         self._workspace.editor.collect()
@@ -206,7 +198,7 @@ class StudyState(QObject):
                 for scan in result.scans
             )
 
-        self.work(lambda job: analyse(progress=job.progress), done)
+        self.runner.start(lambda job: analyse(progress=job.progress), done, self.refused.emit)
 
     def _adopt_checksums(self, checked: Iterable[Row]) -> None:
         """The study may have been edited since, so rows are known by their settings."""
@@ -219,9 +211,6 @@ class StudyState(QObject):
             self.changed.emit()
         else:
             self.update(replace(self.study, rows=rows))
-
-    def _new_path(self) -> Path:
-        return unnamed_studies() / f"{datetime.now():%Y-%m-%d-%H%M%S-%f}{SUFFIX}"
 
     def _leave_row(self) -> None:
         self.current, self._unsaved = None, {}

@@ -1,33 +1,15 @@
-"""The study dock's questions."""
+"""Choose the maps and the tests of a study."""
 
 from collections.abc import Mapping
 
-from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QLabel, QVBoxLayout, QWidget
 
-from napari_cest.data.errors import CestError
 from napari_cest.data.options import words
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.dialogs.dialog import Dialog
 from napari_cest.gui.forms import Form
 from napari_cest.gui.widgets import scrolling, tooltip
 from napari_cest.study.options import StudyOptions
-
-
-class TextDialog(Dialog):
-    """Asks for one line. ``if_empty`` is the refusal of an empty one, if that is refused."""
-
-    def __init__(self, parent: QWidget, title: str, hint: str, *, if_empty: str = "") -> None:
-        super().__init__(parent, title, hint, title, "Apply it to the selected scans.")
-        self._if_empty = if_empty
-        self.line = QLineEdit(minimumWidth=320, toolTip=tooltip(hint))
-        self.accept_button.setDefault(True)
-        self.content.addWidget(self.line)
-        self.line.setFocus()
-
-    def choice(self) -> str:
-        if not (text := self.line.text().strip()) and self._if_empty:
-            raise CestError(self._if_empty)
-        return text
 
 
 class StatisticsDialog(Dialog):
