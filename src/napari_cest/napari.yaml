@@ -29,6 +29,8 @@ contributions:
       display_name: Z-spectrum
     - command: napari-cest.study
       display_name: CEST study
+      default_dock_area: bottom
+      tabify: true
   readers:
     - command: napari-cest.read
       accepts_directories: true

@@ -87,7 +87,8 @@ def test_a_study_dock_by_itself_brings_the_workflow_and_asks_before_replacing(
     qtbot.waitUntil(lambda: not dock.state.runner.busy, timeout=60_000)
     click("▶")
     (workflow,) = window.findChildren(CestDock)
-    assert workflow.height() > 0.9 * workflow.parent().height()
+    qtbot.waitUntil(lambda: workflow.height() > 0.7 * window.height())
+    assert window.width() <= 1366 and not dock.visibleRegion().isEmpty()
 
     dock.state.out.mkdir()
     (report := dock.state.out / "report.html").write_text("my own")

@@ -241,5 +241,5 @@ def add_spectrum_dock(workspace: Workspace) -> None:
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         add = partial(workspace.viewer.window.add_dock_widget, area="bottom", name="Z-spectrum")
-        dock = add(SpectrumDock(workspace.viewer), add_vertical_stretch=False)
+        dock = add(SpectrumDock(workspace.viewer), tabify=True, add_vertical_stretch=False)
         window.resizeDocks([dock], [235], Qt.Orientation.Vertical)

@@ -146,7 +146,8 @@ class StudyDock(QWidget):
         """An open scan needs the workflow dock, which napari adds as its Plugins menu does."""
         viewer = self._workspace.viewer
         if main_window(viewer).findChild(QWidget, WORKFLOW) is None:
-            viewer.window.add_plugin_dock_widget("napari-cest", WORKFLOW)
+            _, workflow = viewer.window.add_plugin_dock_widget("napari-cest", WORKFLOW)
+            workflow.loaded.connect(partial(show_study_dock, self._workspace))  # over the spectrum
 
     def _show_message(self, message: Exception | str) -> None:
         say(self.error, str(message))
