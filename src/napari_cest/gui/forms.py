@@ -5,7 +5,7 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, get_args, get_origin
 
-from magicgui.type_map import get_widget_class
+from magicgui.type_map import TypeMap
 from magicgui.widgets import CheckBox, ComboBox, LineEdit
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
@@ -27,6 +27,7 @@ _CHOICE_LABELS = {word.lower(): word for word in _SPELLINGS} | {
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 _MARKED_STYLE = "QLineEdit, QComboBox { border: 1px solid #D81B60 }"
 _SEPARATOR = " | "
+_TYPE_MAP = TypeMap(simple_types={bool: CheckBox})  # the global one is slow with napari's types
 
 
 class Dropdown(ComboBox):
@@ -175,7 +176,7 @@ class Form(QWidget):
 
 def _widget(field: FieldInfo) -> Any:
     """The box or dropdown that magicgui picks for the field's type, and text for all else."""
-    kind, details = get_widget_class(annotation=field.annotation, raise_on_unknown=False)
+    kind, details = _TYPE_MAP.get_widget_class(annotation=field.annotation, raise_on_unknown=False)
     is_optional = NoneType in _types(field.annotation)
     if kind is CheckBox and not is_optional:
         return CheckBox()
