@@ -6,7 +6,7 @@ contributions:
   commands:
     - id: napari-cest.workflow
       title: Open the CEST workflow
-      python_name: napari_cest.gui.welcome:CestDock
+      python_name: napari_cest.gui.launch:CestDock
     - id: napari-cest.spectrum
       title: Open the Z-spectrum plot
       python_name: napari_cest.gui.spectrum:SpectrumDock
@@ -29,6 +29,8 @@ contributions:
       display_name: Z-spectrum
     - command: napari-cest.study
       display_name: CEST study
+      default_dock_area: bottom
+      tabify: true
   readers:
     - command: napari-cest.read
       accepts_directories: true

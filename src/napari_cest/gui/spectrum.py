@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.forms import Choice, button, row
+from napari_cest.gui.widgets import Choice, button, row
 from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.pipeline.regions import region_spectra
@@ -242,5 +242,5 @@ def add_spectrum_dock(workspace: Workspace) -> None:
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         add = partial(workspace.viewer.window.add_dock_widget, area="bottom", name="Z-spectrum")
-        dock = add(SpectrumDock(workspace.viewer), add_vertical_stretch=False)
+        dock = add(SpectrumDock(workspace.viewer), tabify=True, add_vertical_stretch=False)
         window.resizeDocks([dock], [235], Qt.Orientation.Vertical)

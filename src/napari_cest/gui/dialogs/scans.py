@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QTableWidget, QTableWidgetItem, QWidget
 
 from napari_cest.data.errors import CestError
 from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog
-from napari_cest.gui.forms import Choice, table, tooltip
+from napari_cest.gui.widgets import Choice, table, tooltip
 from napari_cest.io.entries import ScanEntry
 from napari_cest.pipeline.recipe import Recipe, file_fields
 from napari_cest.study.discovery import owner_of, slot_of
@@ -54,7 +54,8 @@ class ScansDialog(Dialog):
         self.menus: list[Choice] = []
         for row, (entry, slot) in enumerate(zip(entries, self._slots, strict=True)):
             name = Path(entry.source).name
-            self.menus.append(menu := Choice(_COLUMNS["Use as"]))
+            menu = Choice(_COLUMNS["Use as"])
+            self.menus.append(menu)
             menu.offer({None: "–", **titles}, slot if self._slots.count(slot) == 1 else None)
             menu.currentIndexChanged.connect(partial(self._follow_role, row))
             self.table.setCellWidget(row, 0, menu)
@@ -107,11 +108,12 @@ class ScansDialog(Dialog):
                 self._give(other, None)
         if slot != "cest":
             return
-        pairs, own = list(zip(self._slots, self._owners, strict=True)), self._owners[row]
-        for other, (role, owner) in enumerate(pairs):
+        own = self._owners[row]
+        proposals = list(zip(self._slots, self._owners, strict=True))
+        for other, (role, owner) in enumerate(proposals):
             if other == row or role in (None, "cest"):
                 continue
-            if owner != own and ("cest", owner) in pairs:
+            if owner != own and ("cest", owner) in proposals:  # it came with another CEST scan
                 self._give(other, None)
-            elif owner == own and pairs.count((role, own)) == 1:
+            elif owner == own and proposals.count((role, own)) == 1:
                 self._give(other, role)

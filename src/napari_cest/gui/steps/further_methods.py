@@ -3,12 +3,13 @@
 from functools import partial
 from typing import Any
 
-from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QWidget
 
 from napari_cest.data.options import words
-from napari_cest.gui.forms import tooltip
+from napari_cest.gui.messages import SMALL_STYLE, say, text_label
 from napari_cest.gui.steps.entry_form import EntryForm
-from napari_cest.gui.steps.step import SMALL_STYLE, Step, say, text_label
+from napari_cest.gui.steps.step import Step
+from napari_cest.gui.widgets import stack, tooltip
 from napari_cest.quantify.registry import METHODS, STANDARD
 
 
@@ -21,18 +22,15 @@ class FurtherMethods(QWidget):
         self.boxes: dict[str, QCheckBox] = {}
         self.forms: dict[str, EntryForm] = {}
         self.needs = text_label(SMALL_STYLE)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(3)
+        rows = []
         for name in (name for name in METHODS if name not in STANDARD):
             method = METHODS[name]
             box = self.boxes[name] = QCheckBox(method.label.replace("&", "&&"))
             box.setToolTip(tooltip(f"Add the maps of {method.label}.\n{method.citation}".strip()))
             box.clicked.connect(partial(self._tick, name))
             self.forms[name] = EntryForm(method.options, step, partial(self._store, name))
-            layout.addWidget(box)
-            layout.addWidget(self.forms[name])
-        layout.addWidget(self.needs)
+            rows += box, self.forms[name]
+        stack(self, *rows, self.needs, spacing=3)
         self._session.recipe_changed.connect(self._refresh)
         self._session.results_changed.connect(self._refresh)
         self._refresh()
