@@ -98,11 +98,11 @@ class Registry(MutableMapping[str, Kind]):
 
     def __setitem__(self, name: str, entry: Kind) -> None:
         if not isinstance(entry, self._kind):
-            raise CestError(f"{name} is not a {self._kind.__name__}. Wrap its function in one.")
+            raise CestError(f"{name} is not a {self._kind.__name__}; wrap its function in one")
         if entry.name != name or not _NAME.fullmatch(name):
-            raise CestError(f"Register {entry.name!r} under its own name, in a-z, 0-9 and hyphens.")
+            raise CestError(f"Register {entry.name!r} under its own name, in a-z, 0-9 and hyphens")
         if not (isinstance(entry.options, type) and issubclass(entry.options, Options)):
-            raise CestError(f"The options of {name} are no class. Derive one from Options.")
+            raise CestError(f"The options of {name} are no class; derive one from Options")
         self._entries[name] = entry
 
     def __delitem__(self, name: str) -> None:

@@ -36,7 +36,7 @@ class T1Refusal(CestError):
 def t1_step(work: Work, loaded: Loaded, relative_b1: Map | None, inputs: Inputs) -> Map | None:
     """The T1 map in seconds, if ``inputs`` name one."""
     if inputs.t1 and inputs.r1:
-        raise T1Refusal("Both T1 and R1 were given. Leave one out.")
+        raise T1Refusal("Both T1 and R1 were given. Leave one out: (t1) or (r1).")
     if not (inputs.t1 or inputs.r1):
         return None
     options, trusted = inputs.section(T1Options), inputs.overrides("t1")

@@ -22,7 +22,7 @@ class FurtherMethods(QWidget):
         self.boxes: dict[str, QCheckBox] = {}
         self.forms: dict[str, EntryForm] = {}
         self.needs = text_label(SMALL_STYLE)
-        rows = []
+        rows: list[QWidget] = []
         for name in (name for name in METHODS if name not in STANDARD):
             method = METHODS[name]
             box = self.boxes[name] = QCheckBox(method.label.replace("&", "&&"))
