@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -133,13 +134,16 @@ def returning(name="x", values=None, fit=None, **kind):
         ({"function": lambda *_: 1 / 0}, "raised ZeroDivisionError"),
         ({"function": lambda data, *_: data.z.values.fill(0)}, "read-only"),
         ({"function": returning(values=np.ones(48))}, r"shape \(48,\)"),
-        ({"function": returning("../x")}, "only a-z"),
+        ({"function": returning("../x")}, "use a letter"),
         ({"function": returning("mtrasym")}, "another result"),
         ({"function": returning("mask")}, "another result"),
         ({"function": returning("mtrasym_se")}, "another result"),
-        ({"function": returning(role="best")}, "with a role"),
+        ({"function": returning(role="best")}, "wrong maps.x.role"),
         ({"function": returning(role="flag")}, "classes"),
-        ({"function": returning(fit="a fit")}, "predict and split"),
+        ({"function": returning(fit="a fit")}, "wrong fit"),
+        ({"function": returning(clinical_limit=(-5, 5))}, "wrong maps.x.clinical_limit"),
+        ({"function": lambda *_: nc.MethodResult({}, notes=("hi",))}, "wrong notes"),
+        ({"function": lambda *_: nc.MethodResult({"x": np.ones(3)})}, "wrong maps.x"),
         ({"sentence": "At {pmm}."}, "sentence"),
     ],
 )
@@ -149,12 +153,13 @@ def test_bad_output_is_refused(toy, scan, monkeypatch, changes, words):
         nc.run(**scan, quantify="toy")
 
 
-def test_values_outside_the_mask_and_infinities_become_nan(toy, scan, monkeypatch, tmp_path):
+def test_values_outside_the_mask_masked_or_infinite_become_nan(toy, scan, monkeypatch, tmp_path):
     mask, values = np.ones((8, 6, 1)), np.ones((1, 6, 8))
-    mask[0], values[0, 2, 3] = 0, np.inf
+    mask[0], values[0, 2, 3], values[0, 4, 4] = 0, np.inf, 7
+    values = np.ma.masked_equal(values, 7)
     monkeypatch.setitem(nc.METHODS, "toy", replace(toy, function=returning(values=values)))
     found = nc.run(**scan, mask=save(tmp_path / "m.nii", mask), quantify="toy").maps["x"].values
-    assert found.dtype == np.float32 and np.isnan(found).sum() == 6 + 1
+    assert found.dtype == np.float32 and np.isnan(found).sum() == 6 + 2
 
 
 @pytest.mark.parametrize("need", ["t1", "b1_ut", "tsat_s", "relative_b1", "powers", "time_course"])
@@ -198,6 +203,65 @@ def test_only_the_methods_that_depend_on_a_change_run_again(simulated):
         stages.clear()
         analyse(recipe.replace(**change), work=work)
         assert labels & set(stages) == expected and bool(stages) == bool(expected)
+
+
+def test_a_further_option_leaves_the_others_and_is_read_as_typed(toy):
+    recipe = nc.Recipe(quantify="toy, b", quantify_options="toy.ppm=2,5; b.x=1")
+    changed = recipe.replace(quantify_options="toy.notes=n.txt")
+    assert changed.quantify_options == {"toy": {"ppm": "2,5", "notes": "n.txt"}, "b": {"x": "1"}}
+    assert changed.replace(quantify="b").quantify_options == {"b": {"x": "1"}}
+
+    class Typed(nc.Options):
+        ppm: float = 0
+        side: Literal["Left", "Right"] = "Left"
+        window: tuple[float, float] = 0, 1
+
+    typed = Typed.parse({"ppm": "−2,5", "side": "right", "window": "1.5:2"})
+    assert typed == Typed(ppm=-2.5, side="Right", window=(1.5, 2))
+    with pytest.raises(nc.CestError, match="ppm"):
+        Typed.parse({"ppm": "1,500"})
+
+
+def test_an_option_without_a_default_is_refused_at_once(toy):
+    class Incomplete(nc.Options):
+        ppm: float
+
+    with pytest.raises(nc.CestError, match="no default for ppm"):
+        nc.METHODS["toy"] = replace(toy, options=Incomplete)
+
+
+def test_a_studys_option_files_lie_beside_its_table_and_must_agree(toy, rats, tmp_path):
+    header, *lines = rats.read_text("utf-8-sig").splitlines()
+    cells = [f"{text},toy.notes={index}.txt" for index, text in enumerate(lines)]
+    (table := rats.with_name("notes.csv")).write_text(
+        "\n".join([f"{header},quantify_options", *cells])
+    )
+    options = {"out": tmp_path, "workers": 0, "figures": (), "quantify": "toy", "model": "none"}
+    for name in "0.txt", "1.txt":
+        rats.with_name(name).write_text("the same")
+    assert not nc.run_study(table, **options).failed
+    rats.with_name("1.txt").write_text("another")
+    with pytest.raises(nc.CestError, match="differ in further"):
+        nc.run_study(table, **options)
+
+
+def test_own_pools_are_read_where_they_lie_whatever_they_are_called():
+    lines = {"ds": (0.8, 0, 1.4), "noe": (0.05, -1.6, 1), "ssmt": (0.1, -2, 40)}
+    lines |= {"apt": (0.03, 2, 1), "amide": (0.04, 4.3, 1)}
+
+    def z(x):
+        return 1 - sum(line(x, *pool) for pool in lines.values())
+
+    pools = [
+        {"name": name, "amplitude": (0.1, 0, 1), "centre_ppm": [c] * 3, "width_ppm": [w] * 3}
+        for name, (_, c, w) in lines.items()
+    ]
+    maps = nc.rex_maps(nc.fit_lorentzian(z_series(OFFSETS, z(OFFSETS)), nc.PoolModel(pools=pools)))
+    assert sorted(maps) == ["amide_mtrrex", "apt_mtrrex", "noe_mtrrex"]
+    for name in "noe", "apt", "amide":
+        depth, centre, _ = lines[name]
+        expected = 1 / z(centre) - 1 / (z(centre) + depth)
+        assert maps[f"{name}_mtrrex"].values == pytest.approx(expected, rel=0.01)
 
 
 def test_every_setting_is_an_input_a_setting_or_for_display():

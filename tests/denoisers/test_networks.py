@@ -179,7 +179,7 @@ def test_range_normalisation_gives_the_maps_the_range_of_pca():
 
     def ranges(series):
         maps = rex_maps(fit_lorentzian(series))
-        return np.array([np.nanpercentile(m.values, [1, 99]) for m in maps.values()])
+        return np.array([np.nanpercentile(m.values, [1, 99]) for m in maps.values() if m.main])
 
     matched = denoise(noisy, "dcae-cest", range_normalisation="percentiles")
     wanted = ranges(denoise(noisy, "pca-median"))

@@ -120,7 +120,7 @@ def test_nothing_of_other_settings_stays_in_view(user, window, slow, simulated):
     user.session.open_scan(str(simulated / "missing.nii.gz"))
     user.wait()
     assert not window.viewing.grid.tiles
-    assert "Data and Correct first" in window.advice.text()
+    assert "answer what the steps ask" in window.advice.text()
 
 
 def test_tiles_are_linked_and_the_spectra_follow_the_cursor(user, window):

@@ -69,7 +69,7 @@ def enter(qtbot, control, text):
 
 @pytest.mark.parametrize("options", [*OURS, PluginOptions], ids=lambda options: options.__name__)
 def test_an_untouched_form_gives_the_defaults(qtbot, options):
-    form = Form(options, [name for name in options.model_fields if name != "denoise_options"])
+    form = Form(options, [name for name in options.model_fields if not name.endswith("_options")])
     qtbot.addWidget(form)
     with qtbot.assertNotEmitted(form.edited):
         form.show()

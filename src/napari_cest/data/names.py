@@ -5,8 +5,10 @@ as does any text from a library that may repeat it. The dock and the console sho
 passes each text through ``without_names``.
 """
 
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 _NAME = re.compile("“[^”]*”")
 _LISTED_IN_REFUSALS = 12
@@ -16,6 +18,11 @@ CHECKSUM = "sha256:"
 def is_reference(text: object) -> bool:
     """Whether an input is named by its checksum."""
     return isinstance(text, str) and text.startswith(CHECKSUM)
+
+
+def file_sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def without_names(text: str, roles: Mapping[str, str]) -> str:

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self, TypeVar, cast
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar, cast, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.names import file_sha256
 
 FileKind = Literal["", "scan", "text"]
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")  # or three decimals: it is refused
 Section = TypeVar("Section", bound="Options")
 
 
@@ -48,11 +51,21 @@ def declared(field: FieldInfo, key: Literal["unit", "file"]) -> str:
     return str(extra.get(key, "")) if isinstance(extra, dict) else ""
 
 
-def public_options(options: "Options", *, changed_only: bool = False) -> dict[str, Any]:
-    """The values for an export, in which a file goes by no name."""
-    values = options.model_dump(exclude_defaults=changed_only)
-    fields = type(options).model_fields
-    return values | {n: "own file" for n in values if values[n] and declared(fields[n], "file")}
+def public_options(options: "Options", **which: Any) -> dict[str, Any]:
+    """The values for an export. A file goes by no name, but by the start of its checksum."""
+    values = options.model_dump(**which)
+    for name, field in type(options).model_fields.items():
+        if values.get(name) and declared(field, "file"):
+            path = Path(str(values[name])).expanduser()
+            is_shared = declared(field, "file") == "text" and path.is_file()
+            values[name] = f"file {file_sha256(path)[:8]}" if is_shared else "own file"
+    return values
+
+
+def types_in(annotation: Any) -> list[Any]:
+    """All that an annotation names, like ``tuple``, ``float`` and a literal's words."""
+    inner = [found for part in get_args(annotation) for found in types_in(part)]
+    return [get_origin(annotation) or annotation, *inner]
 
 
 def words(text: str | None) -> list[str]:
@@ -65,6 +78,21 @@ class Options(BaseModel):
     """A frozen set of validated options."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_typed(cls, given: Any, about: ValidationInfo) -> Any:
+        """Text with a decimal comma or in another letter case, and lists of numbers like 1|2."""
+        types = types_in(cls.model_fields[str(about.field_name)].annotation)
+        if not isinstance(given, str) or str in types:
+            return given
+        if float in types or int in types:
+            text = given.replace("−", "-")
+            if tuple in types or list in types:
+                return re.split("[|:]", text)
+            return text if _THOUSANDS.fullmatch(text) else text.replace(",", ".")
+        choices = (word for word in types if isinstance(word, str))
+        return next((word for word in choices if word.lower() == given.lower()), given)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *, source: str = "Settings") -> Self:

@@ -3,9 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from threading import RLock
+from traceback import extract_tb
 from typing import Any, TypeVar
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.data.options import Options
@@ -40,22 +44,36 @@ class Entry:
 
     def call(self, data: Any, options: Options, progress: Progress, returns: type) -> Any:
         """Run it. A fault of a plug-in becomes a refusal that names the plug-in."""
+        function = getattr(self.function, "func", self.function)  # inside a partial
+        if function.__module__.startswith("napari_cest."):
+            return self.function(data, options, progress)
         try:
             result = self.function(data, options, progress)
         except (CestError, Cancelled, MemoryError):
             raise
         except Exception as error:
-            function = getattr(self.function, "func", self.function)  # inside a partial
-            if function.__module__.startswith("napari_cest."):
-                raise
-            raise self.fault(f"raised {type(error).__name__}: “{error}”") from error
+            where = extract_tb(error.__traceback__)[1:2]
+            line = "".join(f" in line {frame.lineno}" for frame in where)
+            raise self.fault(f"raised {type(error).__name__}{line}: “{error}”") from error
         if not isinstance(result, returns):
             raise self.fault(f"returned {type(result).__name__}, not {returns.__name__}")
-        return result
+        try:
+            return _validator(returns).validate_python([result])[0]
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"][1:]))
+            raise self.fault(f"returned a wrong {place} ({problem['msg']})") from None
 
     def fault(self, what: str) -> CestError:
         """The refusal of a result that breaks the contract."""
         return CestError(f"{self.name} {what}. Choose another method, and tell its author.")
+
+
+@cache
+def _validator(result: Any) -> TypeAdapter:
+    """Checks nested dataclasses against their annotations. Only in a list do they take a config."""
+    config = ConfigDict(arbitrary_types_allowed=True, revalidate_instances="always")
+    return TypeAdapter(list[result], config=config)
 
 
 Kind = TypeVar("Kind", bound=Entry)
@@ -80,7 +98,7 @@ class Registry(MutableMapping[str, Kind]):
             return self[name]
         noun = self._kind.__name__.lower()
         cause = self.broken.get(name, f"There is no {noun} {name!r}.")
-        raise CestError(f"{cause} Choose from: {', '.join(self)}.")
+        raise CestError(f"{cause} Install its plug-in, or choose from: {', '.join(self)}.")
 
     def parse(self, name: str, values: dict[str, Any]) -> Options:
         """An entry's validated options."""
@@ -103,6 +121,12 @@ class Registry(MutableMapping[str, Kind]):
             raise CestError(f"Register {entry.name!r} under its own name, in a-z, 0-9 and hyphens")
         if not (isinstance(entry.options, type) and issubclass(entry.options, Options)):
             raise CestError(f"The options of {name} are no class; derive one from Options")
+        if required := [
+            n for n, field in entry.options.model_fields.items() if field.is_required()
+        ]:
+            raise CestError(
+                f"{name} has no default for {', '.join(required)}; give each option one"
+            )
         self._entries[name] = entry
 
     def __delitem__(self, name: str) -> None:

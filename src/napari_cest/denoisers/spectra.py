@@ -34,6 +34,7 @@ class Spectra:
 class Estimate:
     """Denoised (offset, voxel), with what the method found on the way.
 
+    ``noise_sd`` is that of the input, as a fraction of S0: ``spectra.noise.level``.
     ``detail`` is a few words for the summary. ``eigenvalues`` descend, and ``kept`` counts
     the spectral components that were kept.
     """

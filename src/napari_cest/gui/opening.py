@@ -147,6 +147,8 @@ class Opener:
         session = self._session
         unsaid = "cest", "rois", *(name for name in ANSWERS if not getattr(recipe, name))
         session.opening_notes = notes
+        if recipe.quantify:
+            session.change(quantify=None)  # or its methods would keep their present options
         stated = {name: value for name, value in recipe if value not in (None, ())}
         session.change(**{name: stated[name] for name in stated if name not in unsaid})
         if recipe.rois:

@@ -23,7 +23,6 @@ from napari_cest.pipeline.preview import Preview, preview, worth_previewing
 from napari_cest.pipeline.processing import DENOISING, Processed
 from napari_cest.pipeline.recipe import DenoiseOptions, Display, Recipe
 from napari_cest.pipeline.recipe_file import require_inputs
-from napari_cest.pipeline.relaxation import T1Refusal
 from napari_cest.pipeline.work import Work
 
 _PATIENCE_MS = 400  # old results stay this long while new ones are computed, to avoid flicker
@@ -228,8 +227,9 @@ class Session(QObject):
 
     def _stop(self, reason: Exception) -> None:
         self.error = None if isinstance(reason, Cancelled) else str(reason)
-        is_about_t1 = isinstance(reason, T1Refusal)
-        self.failed_step = STEP_TITLES.index("Quantify") if is_about_t1 else len(self._arrived)
+        self.failed_step = len(self._arrived)
+        if getattr(reason, "option", "") in ("t1", "quantify"):  # refused ahead of their step
+            self.failed_step = STEP_TITLES.index("Quantify")
         self.answers = reason.answers if isinstance(reason, CestError) else ()
         self._arrived_preview = None
         self._show_arrived()

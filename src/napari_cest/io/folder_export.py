@@ -5,7 +5,6 @@ earlier results move to ``earlier``, the new ones move in, and their manifest mo
 While that manifest waits in the hidden folder, the swap can be undone, also after a kill.
 """
 
-import hashlib
 import json
 import secrets
 import shutil
@@ -14,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.names import file_sha256
 from napari_cest.io.atomic import CannotWrite, atomic_path, cannot_write
 
 MANIFEST = "manifest.json"
@@ -71,11 +71,6 @@ def undo_unfinished(folder: Path) -> None:
     for work in list(folder.glob(f"{_UNFINISHED}*")):
         # Renamed first, so that an export that is still running can no longer swap.
         _undo(work.rename(_new_work_folder(folder)))
-
-
-def file_sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def exported_digests(folder: Path, kind: str = "scan") -> dict[str, str]:

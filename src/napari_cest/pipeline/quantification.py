@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from napari_cest.data.errors import CestError
+from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.options import Options, words
 from napari_cest.data.series import Map, Note, Role
 from napari_cest.pipeline.preparation import Prepared
@@ -17,7 +17,11 @@ from napari_cest.quantify.registry import METHODS, STANDARD, Applied, run_method
 
 ERRORS = "se", "bias"
 """A contrast's error maps are named like it, with one of these appended."""
-_OTHER_FILES = "z", "mask", "rois", "t1", "b0", "b1", "b1_extrapolated", "manifest", "study_record"
+_OTHER_RESULTS = (
+    *("z", "mask", "rois", "t1", "b0", "b1", "b1_extrapolated"),
+    *("manifest", "study_record"),  # JSON files, like a map's sidecar
+    *("offsets_ppm", "affine", "units"),  # in maps.mat
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +75,16 @@ def in_order(maps: dict[str, Map]) -> dict[str, Map]:
 def chosen_methods(settings: Settings) -> list[tuple[Method, Options]]:
     """The standard methods and those asked for, with their options. Refuses misspelt ones."""
     asked = words(settings.quantify)
+    for name in asked:
+        try:
+            METHODS.find(name)
+        except CestError as refusal:
+            raise _go_without(name, str(refusal), settings) from None
     for name in settings.quantify_options:
         if name in STANDARD:
             own = ", ".join(f"({option})" for option in METHODS[name].options.model_fields)
             raise CestError(f"Give {name} no options here (quantify_options). Use {own or 'none'}.")
-        if METHODS.find(name).name not in asked:
+        if name not in asked:
             raise CestError(f"Options were given for {name}, but it does not run (quantify).")
     chosen = [(METHODS[name], settings.section(METHODS[name].options)) for name in STANDARD]
     for name in (name for name in asked if name not in STANDARD):
@@ -99,7 +108,7 @@ def quantify_step(
     for method, options in chosen_methods(settings):
         if reason := method.why_unsupported(available):
             if method.name in words(settings.quantify):
-                raise CestError(f"{reason} Give that, or leave the method out (quantify).")
+                raise _go_without(method.name, reason, settings)
             continue
         # Only what it declares, so that it does not run again when something else changes.
         declared = {name: available.get(name) for name in (*method.needs, *method.uses)}
@@ -120,7 +129,13 @@ def quantify_step(
     return Quantified(applied, in_order(maps), tuple(notes), available)
 
 
+def _go_without(name: str, cause: str, settings: Settings) -> CestError:
+    rest = ", ".join(other for other in words(settings.quantify) if other != name) or "none"
+    answer = Answer(f"Go without {name}", {"quantify": rest})
+    return CestError(f"{cause} Or go without it (quantify: {rest}).", answer, option="quantify")
+
+
 def _refuse_taken_names(done: Applied, earlier: dict[str, Map]) -> None:
     for name in done.result.maps:
-        if name in earlier or name in _OTHER_FILES or name.rpartition("_")[2] in ERRORS:
+        if name in earlier or name in _OTHER_RESULTS or name.rpartition("_")[2] in ERRORS:
             raise done.method.fault(f"named a map {name}, which is the name of another result")

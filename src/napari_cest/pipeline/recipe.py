@@ -263,6 +263,11 @@ class DenoiseOptions(Options):
         {}, "Options", "The denoiser's own options, like components=6."
     )
 
+    @field_validator("denoise")
+    @classmethod
+    def _in_lower_case(cls, name: str) -> str:
+        return name.strip().lower()
+
     @field_validator("denoise_options", mode="before")
     @classmethod
     def _from_text(cls, options: Any) -> Any:
@@ -320,13 +325,24 @@ class Settings(QuantifyOptions, DenoiseOptions):
         return self.denoise_options | dotted
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed. A method that is left out takes its options along."""
+        """A copy with some settings changed.
+
+        Another denoiser starts from its own defaults. A further method keeps the options that
+        are not named, until it is left out.
+        """
         if changes.get("denoise", self.denoise) != self.denoise:
             changes.setdefault("denoise_options", {})
-        if "quantify" in changes:
-            names = words(_as_text(changes["quantify"]))
-            kept = {name: own for name, own in self.quantify_options.items() if name in names}
-            changes.setdefault("quantify_options", kept)
+        if "quantify" in changes or "quantify_options" in changes:
+            new = QuantifyOptions.parse(
+                {
+                    "quantify": changes.get("quantify", self.quantify),
+                    "quantify_options": changes.get("quantify_options") or {},
+                }
+            )
+            options = {name: self.quantify_options.get(name, {}) for name in words(new.quantify)}
+            for name, own in new.quantify_options.items():
+                options[name] = options.get(name, {}) | own
+            changes["quantify_options"] = {name: own for name, own in options.items() if own}
         return super().replace(**changes)
 
 

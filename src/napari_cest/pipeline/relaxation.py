@@ -29,21 +29,17 @@ _TISSUE_Z = 0.96  # near 5 ppm, MT takes at least the rest
 _SWAPPABLE = 0.2, 5.0  # values that could be T1 in s as well as R1 in 1/s
 
 
-class T1Refusal(CestError):
-    """T1 is read with the other files, but its controls are in the dock's Quantify step."""
-
-
 def t1_step(work: Work, loaded: Loaded, relative_b1: Map | None, inputs: Inputs) -> Map | None:
     """The T1 map in seconds, if ``inputs`` name one."""
     if inputs.t1 and inputs.r1:
-        raise T1Refusal("Both T1 and R1 were given. Leave one out: (t1) or (r1).")
+        raise CestError("Both T1 and R1 were given. Leave one out: (t1) or (r1).", option="t1")
     if not (inputs.t1 or inputs.r1):
         return None
     options, trusted = inputs.section(T1Options), inputs.overrides("t1")
     try:
         return work("Mapping T1", _read_t1, loaded.door, loaded.z, options, relative_b1, trusted)
     except CestError as refusal:
-        raise T1Refusal(str(refusal), *refusal.answers) from None
+        raise CestError(str(refusal), *refusal.answers, option="t1") from None
 
 
 def _read_t1(

@@ -1,5 +1,6 @@
 """Pool models: the presets, their files, and whether a list of offsets can determine them."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -14,7 +15,6 @@ from napari_cest.data.tomlfile import read_versioned_toml
 FORMAT_VERSION = 1
 MAX_POOLS = 12
 BACKGROUND_POOLS = "water", "mt"
-"""Every other pool is a solute."""
 _POOL_LABELS = {"noe": "NOE", "noe16": "NOE(−1.6)", "mt": "MT"}
 _BROAD_PPM = 10.0  # a line this wide is a background, not a peak
 _BACKGROUND_REACH_PPM = 4.9
@@ -42,13 +42,15 @@ def _check_order(name: str, value: Bounded) -> None:
 class Pool(Options):
     """One Lorentzian line. The width is the full width at half maximum."""
 
-    name: str = Field(pattern=r"^[a-z][a-z0-9_]{0,30}$")  # it becomes part of file names
+    name: str
     amplitude: Bounded
     centre_ppm: Bounded
     width_ppm: Bounded
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if not re.fullmatch("[a-z][a-z0-9_]{0,30}", self.name):  # it becomes part of file names
+            raise ValueError("name a pool with a small letter, and then up to 30 of a-z, 0-9 and _")
         for name in ("amplitude", "centre_ppm", "width_ppm"):
             _check_order(f"{self.name} {name}", getattr(self, name))
         if self.width_ppm.lower <= 0:
@@ -58,6 +60,12 @@ class Pool(Options):
     @property
     def parameters(self) -> tuple[Bounded, Bounded, Bounded]:
         return self.amplitude, self.centre_ppm, self.width_ppm
+
+    @property
+    def is_solute(self) -> bool:
+        """Not water or MT, by whichever name: their lines are broad beside their offset."""
+        is_apart = abs(self.centre_ppm.start) > self.width_ppm.start / 4
+        return is_apart and self.name not in BACKGROUND_POOLS
 
 
 class PoolModel(Options):

@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
+from napari_cest.data.names import without_names
 from napari_cest.data.options import Options, public_options
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.registry import Registry
-from napari_cest.data.series import CestSeries, Map, Role
+from napari_cest.data.series import CestSeries, Map
 from napari_cest.quantify import asymmetry, difference, multipool, rex
 from napari_cest.quantify.method import Fit, Measurement, Method, MethodResult
 
@@ -42,8 +43,6 @@ def run_method(
     """Run ``method``, and refuse a result that the rest of the program could not trust."""
     protected = {name: _read_only(value) for name, value in vars(data).items() if name != "sample"}
     result = method.call(replace(data, **protected), options, progress, MethodResult)
-    if not isinstance(result.maps, dict):
-        raise method.fault("returned no dictionary of maps")
     maps = {name: _checked(method, name, image, data.z) for name, image in result.maps.items()}
     if result.fit is not None:
         _check_fit(method, result.fit, data.z)
@@ -70,17 +69,19 @@ def _read_only(value: Any) -> Any:
 def _checked(method: Method, name: str, image: Map, z: CestSeries) -> Map:
     """The map as float32 with NaN outside the mask or, if it is a flag, as bytes with 0 there."""
     if not _MAP_NAME.fullmatch(str(name)):
-        raise method.fault(f"named a map {name!r}; a name has only a-z, 0-9 and underscores")
-    if not isinstance(image, Map) or image.role not in get_args(Role):
-        raise method.fault(f"returned {name} not as a Map with a role of {get_args(Role)}")
-    values = np.asarray(image.values)
+        raise method.fault(
+            f"named a map {name!r}; use a letter, and then up to 60 of a-z, 0-9 and _"
+        )
+    values, has_value = np.ma.getdata(image.values), ~np.ma.getmaskarray(image.values)
     if values.shape != z.geometry.shape or values.dtype.kind not in "biuf":
         found = f"{values.dtype} of shape {values.shape}"
         raise method.fault(f"returned {name} as {found}, not as numbers of {z.geometry.shape}")
+    texts = {text: without_names(getattr(image, text), {}) for text in ("label", "unit", "formula")}
+    image = replace(image, **texts)  # type: ignore[arg-type]
     if image.role != "flag":
-        values = np.where(z.inside & np.isfinite(values), values, np.nan)
+        values = np.where(z.inside & has_value & np.isfinite(values), values, np.nan)
         return replace(image, values=values.astype(np.float32, copy=False))
-    values = np.where(z.inside, values, 0)
+    values = np.where(z.inside & has_value, values, 0)
     if not (image.classes and np.isin(values, range(len(image.classes) + 1)).all()):
         raise method.fault(f"returned the flag {name} with values that its classes do not name")
     return replace(image, values=values.astype(np.uint8, copy=False))
@@ -88,8 +89,6 @@ def _checked(method: Method, name: str, image: Map, z: CestSeries) -> Map:
 
 def _check_fit(method: Method, fit: Fit, z: CestSeries) -> None:
     """Try it on the last voxel now, or it would fail under the cursor."""
-    if not isinstance(fit, Fit):
-        raise method.fault("returned a fit without predict and split")
     last = [int(z.inside.sum()) - 1]
     curves = fit.predict(z.offsets_ppm, last), *fit.split(z.offsets_ppm, last).values()
     if any(np.shape(curve) != (len(z.offsets_ppm), 1) for curve in curves):

@@ -10,7 +10,7 @@ from napari_cest.data.progress import Progress
 from napari_cest.data.series import Map, Note
 from napari_cest.quantify.lorentzian import LorentzianFit
 from napari_cest.quantify.method import Measurement, Method, MethodResult
-from napari_cest.quantify.pools import BACKGROUND_POOLS, pool_label
+from napari_cest.quantify.pools import Pool, pool_label
 
 # The grid is fixed so that protocols stay comparable.
 _WINDOWS_PPM = {"amide": (3.25, 3.75), "noe": (-4.0, -3.0)}
@@ -44,9 +44,9 @@ def rex_maps(fit: LorentzianFit, t1: Map | None = None) -> dict[str, Map]:
     >>> list(nc.rex_maps(fit))
     ['apt_mtrrex', 'noe_mtrrex', 'amide_mtrrex']
     """
-    solutes = [pool for pool in fit.model.names if pool not in BACKGROUND_POOLS]
-    rex = {pool: _mtr_rex(fit, pool) for pool in solutes}
-    main = {name: rex[pool] for name, pool in (("apt", "amide"), ("noe", "noe")) if pool in rex}
+    rex = {pool.name: _mtr_rex(fit, pool) for pool in fit.model.pools if pool.is_solute}
+    apt = "apt" if "apt" in rex else "amide"
+    main = {name: rex[pool] for name, pool in (("apt", apt), ("noe", "noe")) if pool in rex}
     notes = () if t1 is None else (_steady_state_note(fit.series.protocol, t1),)
     maps = {}
     for name in dict.fromkeys([*main, *rex]):
@@ -67,16 +67,16 @@ def mtr_rex(z: np.ndarray, line: np.ndarray) -> np.ndarray:
     return 1 / z - 1 / (z + line)
 
 
-def _mtr_rex(fit: LorentzianFit, pool: str) -> Map:
-    formula = f"1/Zfit − 1/(Zfit + L_{pool})"
-    if pool in _WINDOWS_PPM:
-        first_ppm, last_ppm = _WINDOWS_PPM[pool]
+def _mtr_rex(fit: LorentzianFit, pool: Pool) -> Map:
+    formula = f"1/Zfit − 1/(Zfit + L_{pool.name})"
+    first_ppm, last_ppm = _WINDOWS_PPM.get(pool.name, (np.nan, np.nan))
+    if first_ppm <= pool.centre_ppm.start <= last_ppm:  # a pool file may put it elsewhere
         at_ppm = np.arange(first_ppm, last_ppm + _GRID_STEP_PPM / 2, _GRID_STEP_PPM)
         formula = f"max of {formula} over {first_ppm:g} to {last_ppm:g} ppm"
     else:
-        fit, at_ppm = fit.centred_on(pool), np.zeros(1)
+        fit, at_ppm = fit.centred_on(pool.name), np.zeros(1)
         formula += " at the pool's fitted centre"
-    values = mtr_rex(fit.predict(at_ppm), fit.line(pool, at_ppm)).max(axis=0)
+    values = mtr_rex(fit.predict(at_ppm), fit.line(pool.name, at_ppm)).max(axis=0)
     return Map(fit.series.unmask(values), "", "", formula, long_tailed=True)
 
 

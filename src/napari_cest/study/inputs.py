@@ -33,6 +33,11 @@ def with_paths(settings: Mapping[str, Any], change: Callable[[str, bool], str]) 
             changed[name] = tuple(change(item, True) for item in value)
         elif value and isinstance(value, str):
             changed[name] = change(value, name in images)
+    if further := settings.get("quantify_options"):
+        changed["quantify_options"] = {
+            method: {n: change(v, False) if isinstance(v, str) else v for n, v in own.items()}
+            for method, own in further.items()
+        }
     return changed
 
 

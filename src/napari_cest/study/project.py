@@ -94,7 +94,8 @@ def read_project(path: str | Path) -> tuple[Study, Kind]:
     saved = _SavedProject.parse(content, source=f"“{path}”")
 
     def settings(values: dict[str, Any]) -> dict[str, Any]:
-        Recipe.parse(values, source=f"“{path}”")
+        typed = Recipe.parse(values, source=f"“{path}”")
+        values = {name: getattr(typed, name) for name in values}
         parsed = Recipe.parse(located(values, path.parent, path.parent / saved.saved_in))
         return {name: getattr(parsed, name) for name in values}
 

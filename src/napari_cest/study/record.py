@@ -104,16 +104,16 @@ def protocol_of(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _further_options(analysis: Analysis) -> str:
+def _further_options(analysis: Analysis) -> str | None:
     """Those that differ from the defaults, and what the methods chose. A file goes by no name."""
     found = []
     for method, options in chosen_methods(analysis.recipe.settings):
         if method.name not in STANDARD and (
             applied := analysis.quantified.applied.get(method.name)
         ):
-            values = {**public_options(options, changed_only=True), **applied.result.chosen}
+            values = {**public_options(options, exclude_defaults=True), **applied.result.chosen}
             found += [f"{method.name}.{name}={value}" for name, value in values.items()]
-    return ", ".join(sorted(found)) or "default"
+    return (", ".join(sorted(found)) or "default") if analysis.recipe.quantify else None
 
 
 def data_key(analysis: Analysis) -> str:

@@ -97,6 +97,8 @@ def _row(
         for option, text in cells.items()
         if option in Recipe.model_fields and not is_empty(text)
     }
+    typed = Recipe.parse(settings, source=where)
+    settings = {option: getattr(typed, option) for option in settings}
     settings = located(with_paths(settings, lambda text, _: _moved(text, table)), table.parent)
     parsed = Recipe.parse(settings, source=where)
     return Row(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QVBoxLayout
 
+from napari_cest.data.options import Options
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui import views
 from napari_cest.gui.canvas import Canvas
@@ -91,5 +92,5 @@ class DenoiseStep(Step):
         self.options.show_stored(recipe.denoise_options)
         say(self._citation, "\n".join([denoiser.citation, *DENOISERS.broken.values()]).strip())
 
-    def _store_options(self, options: dict[str, Any]) -> None:
-        self.session.change(denoise_options=options)
+    def _store_options(self, options: Options) -> None:
+        self.session.change(denoise_options=options.model_dump(exclude_defaults=True))

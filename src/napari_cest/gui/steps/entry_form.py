@@ -11,10 +11,10 @@ from napari_cest.gui.steps.step import Step
 
 
 class EntryForm(Form):
-    """``store`` receives the options that differ from their defaults. ``step`` shows refusals."""
+    """``store`` receives the options after each edit. ``step`` shows refusals."""
 
     def __init__(
-        self, options: type[Options], step: Step, store: Callable[[dict[str, Any]], None]
+        self, options: type[Options], step: Step, store: Callable[[Options], None]
     ) -> None:
         super().__init__(options)
         self._declared, self._store = options, store
@@ -35,4 +35,4 @@ class EntryForm(Form):
 
     def _change(self, name: str, value: Any) -> None:
         known = {k: v for k, v in self._stored.items() if k in self._declared.model_fields}
-        self._store(self._declared.parse({**known, name: value}).model_dump(exclude_defaults=True))
+        self._store(self._declared.parse({**known, name: value}))

@@ -1,11 +1,10 @@
 """A tick box for each quantification method beyond the standard ones, with its options below."""
 
 from functools import partial
-from typing import Any
 
 from qtpy.QtWidgets import QCheckBox, QWidget
 
-from napari_cest.data.options import words
+from napari_cest.data.options import Options, words
 from napari_cest.gui.messages import SMALL_STYLE, say, text_label
 from napari_cest.gui.steps.entry_form import EntryForm
 from napari_cest.gui.steps.step import Step
@@ -27,6 +26,7 @@ class FurtherMethods(QWidget):
             method = METHODS[name]
             box = self.boxes[name] = QCheckBox(method.label.replace("&", "&&"))
             box.setToolTip(tooltip(f"Add the maps of {method.label}.\n{method.citation}".strip()))
+            box.setMinimumWidth(1)  # a long label must not widen the dock
             box.clicked.connect(partial(self._tick, name))
             self.forms[name] = EntryForm(method.options, step, partial(self._store, name))
             rows += box, self.forms[name]
@@ -40,10 +40,8 @@ class FurtherMethods(QWidget):
         self._step.workspace.display.show_method(name if ticked else None)
         self._step.change(quantify=[*others, name] if ticked else others)
 
-    def _store(self, name: str, options: dict[str, Any]) -> None:
-        self._session.change(
-            quantify_options={**self._session.recipe.quantify_options, name: options}
-        )
+    def _store(self, name: str, options: Options) -> None:
+        self._session.change(quantify_options={name: options.model_dump(exclude_unset=True)})
 
     def _refresh(self) -> None:
         recipe, analysis = self._session.recipe, self._session.analysis
