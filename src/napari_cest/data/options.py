@@ -1,5 +1,6 @@
 """Options are declared once; forms, flags and validation derive from the declaration."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -56,9 +57,9 @@ def public_options(options: "Options", **which: Any) -> dict[str, Any]:
     values = options.model_dump(**which)
     for name, field in type(options).model_fields.items():
         if values.get(name) and declared(field, "file"):
-            path = Path(str(values[name])).expanduser()
-            is_shared = declared(field, "file") == "text" and path.is_file()
-            values[name] = f"file {file_sha256(path)[:8]}" if is_shared else "own file"
+            path = os.path.expanduser(str(values[name]))  # noqa: PTH111 - it may be typed text
+            is_shared = declared(field, "file") == "text" and os.path.isfile(path)  # noqa: PTH113
+            values[name] = f"file {file_sha256(Path(path))[:8]}" if is_shared else "own"
     return values
 
 
