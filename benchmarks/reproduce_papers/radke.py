@@ -6,7 +6,7 @@ from tables import chosen, heading, row, run
 
 from napari_cest.quantify.asymmetry import mtr_asymmetry
 from napari_cest.simulate.metrics import score_spectra
-from napari_cest.simulate.noise import RADKE_RICIAN_SDS, Noise
+from napari_cest.simulate.noise import Noise
 from napari_cest.simulate.paper_phantoms import TUBE_CREATINE_MM, body_phantom, tubes_phantom
 
 METHODS = (
@@ -23,6 +23,7 @@ METHODS = (
     "unet alone",
     "resunet alone",
 )
+RADKE_RICIAN_SDS = (0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25)
 THICK_SLICE_NOISE = 0.01
 THIN_SLICE_NOISE = THICK_SLICE_NOISE * 10 / 1.5
 SWEEP_METHODS = tuple(method for method in METHODS if method != "bm3d")  # it takes minutes

@@ -17,8 +17,8 @@ import napari_cest as nc
 from napari_cest.data.progress import thread_count
 from napari_cest.data.scan import RelaxationSeries
 from napari_cest.quantify.pools import pool_model
-from napari_cest.simulate.phantoms import random_rat_spectra
-from napari_cest.simulate.tissues import RAT_OFFSETS_PPM
+from napari_cest.simulate.acquisition import KURMI_ACQUISITION
+from napari_cest.simulate.tissues import RAT_OFFSETS_PPM, random_rat_brain
 
 VOXELS = 128 * 128
 FEWEST_VOXELS = 10_000  # a smaller scan is tiled
@@ -152,7 +152,7 @@ def main():
     print_header(
         "Fit", "Voxels", "µs a voxel", "SciPy, ms", "Faster", "Residual ratio", "Within 5 %"
     )
-    clean = random_rat_spectra(VOXELS, RAT_OFFSETS_PPM, seed=args.seed)
+    clean = KURMI_ACQUISITION.z_spectra(random_rat_brain(VOXELS, seed=args.seed)).astype(np.float32)
     z = as_series(RAT_OFFSETS_PPM, clean + rng.normal(0, 0.01, clean.shape), nc.Protocol(200))
     compare_pools("Simulated, noise 0.01", z, "six-pool", args.sample, rng)
     compare_loose_fit(z, args.sample)

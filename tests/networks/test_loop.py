@@ -30,15 +30,15 @@ def test_learns_and_repeats_without_touching_the_global_generator():
 
 
 def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
-    out = tmp_path / "line.safetensors"
+    out = tmp_path / "line.checkpoint"
     with pytest.raises(Cancelled):
-        fit_line(checkpoint=Checkpoint.beside(out, "a", resume=False), progress=cancel_halfway)
+        fit_line(checkpoint=Checkpoint(out, "a", resume=False), progress=cancel_halfway)
     seen = []
-    resumed = fit_line(checkpoint=Checkpoint.beside(out, "a", resume=True), progress=seen.append)
+    resumed = fit_line(checkpoint=Checkpoint(out, "a", resume=True), progress=seen.append)
     assert resumed == fit_line()
     assert len(seen) == 30
     with pytest.raises(CestError, match="another training: a"):
-        fit_line(checkpoint=Checkpoint.beside(out, "b", resume=True))
+        fit_line(checkpoint=Checkpoint(out, "b", resume=True))
 
 
 def test_soap_learns_weak_directions_that_adam_is_slow_to():
@@ -59,11 +59,11 @@ def test_soap_learns_weak_directions_that_adam_is_slow_to():
 
 
 def test_a_checkpoint_of_another_optimiser_is_refused(tmp_path):
-    fit_line(steps=2, checkpoint=Checkpoint.beside(tmp_path / "x", "a", resume=False))
+    fit_line(steps=2, checkpoint=Checkpoint(tmp_path / "x", "a", resume=False))
     with pytest.raises(CestError, match="another release"):
-        fit_line(soap=True, checkpoint=Checkpoint.beside(tmp_path / "x", "a", resume=True))
+        fit_line(soap=True, checkpoint=Checkpoint(tmp_path / "x", "a", resume=True))
 
 
 def test_resuming_needs_a_checkpoint(tmp_path):
     with pytest.raises(CestError, match="no checkpoint"):
-        fit_line(checkpoint=Checkpoint.beside(tmp_path / "x", "a", resume=True))
+        fit_line(checkpoint=Checkpoint(tmp_path / "x", "a", resume=True))

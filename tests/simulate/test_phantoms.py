@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from napari_cest.data.errors import CestError
+from napari_cest.simulate.acquisition import KURMI_ACQUISITION
 from napari_cest.simulate.noise import add_rician_noise
-from napari_cest.simulate.phantoms import random_rat_spectra, tumour_phantom
-from napari_cest.simulate.tissues import RAT_OFFSETS_PPM
+from napari_cest.simulate.phantoms import tumour_phantom
+from napari_cest.simulate.tissues import RAT_OFFSETS_PPM, random_rat_brain
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +76,8 @@ def test_impossible_phantoms_are_refused(bad):
 
 
 def test_random_spectra_spread_around_typical_brain():
-    z = random_rat_spectra(300, np.array([-10, -3.5, 3.5]), seed=0)
+    acquisition = replace(KURMI_ACQUISITION, offsets_ppm=[-10, -3.5, 3.5])
+    z = acquisition.z_spectra(random_rat_brain(300, seed=0))
     assert z.shape == (3, 300)
     assert z.mean(axis=1) == pytest.approx([0.749, 0.579, 0.633], abs=0.02)
     assert (z.std(axis=1) > 0.02).all()

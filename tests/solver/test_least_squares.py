@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,8 @@ from synthetic import OFFSETS, POOLS, line, spectrum
 from napari_cest.data.errors import Cancelled
 from napari_cest.quantify.lorentzian import fit_pools
 from napari_cest.quantify.pools import PRESETS
-from napari_cest.simulate.phantoms import random_rat_spectra
+from napari_cest.simulate.acquisition import KURMI_ACQUISITION
+from napari_cest.simulate.tissues import random_rat_brain
 from napari_cest.solver.least_squares import best_solution, closest_curve, least_squares, predict
 from napari_cest.solver.lorentzians import lorentzians
 
@@ -17,7 +20,9 @@ SIX = PRESETS["six-pool"]
 
 @pytest.fixture(scope="module")
 def noisy():
-    clean = random_rat_spectra(2500, OFFSETS, seed=3)
+    clean = replace(KURMI_ACQUISITION, offsets_ppm=OFFSETS).z_spectra(
+        random_rat_brain(2500, seed=3)
+    )
     return (clean + np.random.default_rng(3).normal(0, 0.01, clean.shape)).astype(np.float32)
 
 

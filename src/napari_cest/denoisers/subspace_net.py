@@ -40,8 +40,7 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
     from napari_cest.networks.subspace.network import NAME
     from napari_cest.networks.weights import shipped_path
 
-    values = spectra.values
-    offset_count, voxel_count = values.shape
+    values, offset_count = spectra.values, len(spectra.values)
     if offset_count < _MIN_OFFSETS:
         raise CestError(
             f"{NAME} needs at least {_MIN_OFFSETS} offsets, not {offset_count}. Choose NLM or BM3D."
@@ -54,17 +53,9 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
         return left_alone(spectra)
     negative_count = int(np.count_nonzero(values < 0))
     kept = min(offset_count, max(COMPONENTS, components.signal_rank + _SPARE_COMPONENTS))
+    weights = (options.weights or shipped_path(NAME)).expanduser()
     denoise_in_place(
-        values,
-        spectra.offsets_ppm,
-        spectra.mask,
-        noise_sd=sd,
-        correlation=noise.correlation[1:, 1:3].ravel(),  # 1 and 2 apart along y, then x
-        s0=np.ones(voxel_count) if spectra.s0 is None else spectra.s0,
-        s0_share=noise.s0_share,
-        components=kept,
-        weights=(options.weights or shipped_path(NAME)).expanduser(),
-        progress=progress,
+        noise, spectra.offsets_ppm, noise_sd=sd, components=kept, weights=weights, progress=progress
     )
     values += components.mean - values.mean(axis=1, dtype=float, keepdims=True).astype(np.float32)
     detail = f"filtered {kept} of {offset_count} components"

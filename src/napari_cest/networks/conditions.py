@@ -82,6 +82,5 @@ class Conditions:
         ]
 
     def _span(self, name: str) -> str:
-        return (
-            f"{' to '.join(f'{end:g}' for end in sorted(set(getattr(self, name))))} {_UNITS[name]}"
-        )
+        ends = " to ".join(f"{end:g}" for end in sorted(set(getattr(self, name))))
+        return f"{ends} {_UNITS[name]}"

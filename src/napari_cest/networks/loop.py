@@ -33,14 +33,6 @@ class Checkpoint:
     command: str
     resume: bool = False
 
-    @classmethod
-    def beside(cls, out: Path, command: str, *, resume: bool) -> "Checkpoint":
-        return cls(out.with_name(f"{out.name}.checkpoint"), command, resume)
-
-    def discard(self) -> None:
-        """Call this once the final weights are written."""
-        self.path.unlink(missing_ok=True)
-
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:

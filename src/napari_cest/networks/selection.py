@@ -52,14 +52,24 @@ def select_network(
     ``progress`` is called only during an adaptation.
     """
     if own is not None:
-        return _own(network, own, offsets_ppm, protocol, noise_sd, noise_estimation)
+        selected = _ready(own, network, f"weights “{own.name}”", protocol)
+        if getattr(selected.model, "noise_estimation", True) != noise_estimation:
+            raise CestError(
+                f"“{own}” was trained {'without' if noise_estimation else 'with'} noise "
+                "estimation. Set that option to match."
+            )
+        if misfits := selected.conditions.misfits(offsets_ppm, protocol, noise_sd):
+            raise CestError(
+                f"“{own}” was not trained for this scan: {'; '.join(misfits)}. "
+                "Train weights for it, or leave the weights empty."
+            )
+        return selected
+
     name = network if noise_estimation else f"{network}-direct"
-    shipped = _ready(shipped_path(name), network, "shipped weights")
-    if not (
-        shipped.conditions.misfits(offsets_ppm, protocol, noise_sd)
-        or shipped.conditions.assumptions(protocol, narrow_only=True)
-    ):
-        return _with_assumptions(shipped, protocol)
+    shipped = _ready(shipped_path(name), network, "shipped weights", protocol)
+    misfits = shipped.conditions.misfits(offsets_ppm, protocol, noise_sd)
+    if not (misfits or shipped.conditions.assumptions(protocol, narrow_only=True)):
+        return shipped
 
     if network.startswith("dcae"):  # one adaptation serves both
         name = network = "dcae-base"
@@ -69,11 +79,11 @@ def select_network(
     path = cached_path(name, [_ADAPTATION_VERSION, asdict(plan), file_sha256(shipped_path(name))])
     origin = "weights adapted to this protocol"
     try:
-        return _with_assumptions(_ready(path, network, origin), protocol)
+        return _ready(path, network, origin, protocol)
     except CestError:  # not cached yet, or damaged
         command = f"adapted from the weights of: {start.command}"
         adapted = train_network(plan, command=command, start=start.tensors, progress=progress)
-    selected = _with_assumptions(_built(adapted, origin), protocol)
+    selected = _built(adapted, origin, protocol)
     try:
         save_weights(adapted, path)
     except CestError as error:
@@ -82,49 +92,22 @@ def select_network(
     return selected
 
 
-def _own(
-    network: str,
-    path: Path,
-    offsets_ppm: np.ndarray,
-    protocol: Protocol,
-    noise_sd: float,
-    noise_estimation: bool,
-) -> Selected:
-    selected = _ready(path, network, f"weights “{path.name}”")
-    if getattr(selected.model, "noise_estimation", True) != noise_estimation:
-        raise CestError(
-            f"“{path}” was trained {'without' if noise_estimation else 'with'} noise estimation. "
-            "Set that option to match."
-        )
-    if misfits := selected.conditions.misfits(offsets_ppm, protocol, noise_sd):
-        raise CestError(
-            f"“{path}” was not trained for this scan: {'; '.join(misfits)}. "
-            "Train weights for it, or leave the weights empty."
-        )
-    return _with_assumptions(selected, protocol)
-
-
-def _ready(path: Path, network: str, origin: str) -> Selected:
+def _ready(path: Path, network: str, origin: str, protocol: Protocol) -> Selected:
     weights = load_weights(path, network=network)
     try:
-        return _built(weights, origin)
+        return _built(weights, origin, protocol)
     except (TypeError, KeyError, IndexError, RuntimeError):
         raise CestError(
             f"The tensors in “{path}” do not form a {network}. Train the weights again."
         ) from None
 
 
-def _built(weights: Weights, origin: str) -> Selected:
+def _built(weights: Weights, origin: str, protocol: Protocol) -> Selected:
     with seeded(0):  # building draws random numbers, which are not the caller's to lose
         model = build(weights.network, weights.architecture, best_device())
     model.load_state_dict(weights.tensors)
-    return Selected(model.eval(), Conditions.from_json(weights.trained_for), origin)
-
-
-def _with_assumptions(selected: Selected, protocol: Protocol) -> Selected:
-    assumed = selected.conditions.assumptions(protocol)
-    if not assumed:
-        return selected
-    text = f"The scan does not state all of its protocol. The network covers {', '.join(assumed)}."
-    narrow = bool(selected.conditions.assumptions(protocol, narrow_only=True))
-    return replace(selected, notes=(Note(text, warning=narrow),))
+    conditions = Conditions.from_json(weights.trained_for)
+    assumed = ", ".join(conditions.assumptions(protocol))
+    text = f"The scan does not state all of its protocol. The network covers {assumed}."
+    note = Note(text, warning=bool(conditions.assumptions(protocol, narrow_only=True)))
+    return Selected(model.eval(), conditions, origin, (note,) if assumed else ())

@@ -107,14 +107,9 @@ def train_network(
         progress=lambda done: progress(_SIMULATION_SHARE + done * (1 - _SIMULATION_SHARE)),
     )
     unseen = simulate(plan.conditions, min(budget.groups, _VALIDATION_GROUPS), 2)
-    return Weights(
-        plan.network,
-        model.state_dict(),
-        plan.architecture,
-        asdict(plan.conditions),
-        command,
-        _validate(model, unseen, budget),
-    )
+    trained_for, validation = asdict(plan.conditions), _validate(model, unseen, budget)
+    tensors = model.state_dict()
+    return Weights(plan.network, tensors, plan.architecture, trained_for, command, validation)
 
 
 def _draw(

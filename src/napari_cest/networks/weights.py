@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +53,7 @@ def save_weights(weights: Weights, path: Path, *, half: bool = False) -> Path:
         tensors[name] = tensor.detach().to("cpu", dtype).contiguous()
         if not tensors[name].isfinite().all():
             raise CestError(f"Training diverged, so “{path}” was not written. Try another seed.")
-    contract = {item.name: getattr(weights, item.name) for item in fields(weights)}
-    del contract["tensors"]
+    contract = {name: value for name, value in vars(weights).items() if name != "tensors"}
     metadata = {_METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **contract})}
     with atomic_path(path) as temporary:
         temporary.write_bytes(save(tensors, metadata))

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ _PAPER_LEARNING_RATE = 1e-4  # the wide networks diverge at the slim ones' rate
 def train(options: TrainingOptions, out: Path, *, progress: Progress = no_progress) -> Path:
     """Write the weights to ``out``. Until then, a checkpoint lies beside it."""
     from napari_cest.networks.loop import Checkpoint
+    from napari_cest.networks.subspace.train import STEPS, train_subspace_net
     from napari_cest.networks.training import train_network
     from napari_cest.networks.weights import save_weights
 
@@ -33,18 +35,15 @@ def train(options: TrainingOptions, out: Path, *, progress: Progress = no_progre
         raise CestError(f"Cannot write weights to {out}. Name a file that ends in .safetensors.")
     _refuse_idle_options(options)
     if options.network == "subspace-net":
-        from napari_cest.networks.subspace.train import train_subspace_net
-
-        train_subspace_net(
-            out, steps=options.steps, seed=options.seed, resume=options.resume, progress=progress
-        )
-        return out
-    plan = training_plan(options)
-    command = _command(options, plan)
-    checkpoint = Checkpoint.beside(out, command, resume=options.resume)
-    weights = train_network(plan, command=command, checkpoint=checkpoint, progress=progress)
-    save_weights(weights, out, half=True)
-    checkpoint.discard()
+        steps, seed = options.steps or STEPS, options.seed
+        command = f"napari-cest train subspace-net --out {out.name} --steps {steps} --seed {seed}"
+        run = partial(train_subspace_net, steps, seed)
+    else:
+        plan = training_plan(options)
+        command, run = _command(options, plan), partial(train_network, plan)
+    checkpoint = Checkpoint(out.with_name(f"{out.name}.checkpoint"), command, options.resume)
+    save_weights(run(command=command, checkpoint=checkpoint, progress=progress), out, half=True)
+    checkpoint.path.unlink(missing_ok=True)
     return out
 
 

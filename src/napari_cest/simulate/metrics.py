@@ -1,6 +1,7 @@
 """How far an estimate lies from the truth."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -28,33 +29,13 @@ def score_spectra(
     mask: np.ndarray | None = None,
     *,
     window: int | None = None,
+    peak: float | None = 1.0,
 ) -> Scores:
-    """Score Z-spectra, (offset, voxel) or (offset, slice, y, x), against a peak of 1.
+    """Score Z-spectra, (offset, voxel) or (offset, slice, y, x), against a ``peak`` of 1.
 
     Values count where ``mask`` holds and both arrays are finite. SSIM comes from the statistics
     of all of them or, given a ``window``, is the mean over squares of that width in each image.
     """
-    return _score(estimate, truth, mask, window, peak=1.0)
-
-
-def score_map(
-    estimate: np.ndarray,
-    truth: np.ndarray,
-    mask: np.ndarray | None = None,
-    *,
-    window: int | None = None,
-) -> Scores:
-    """As ``score_spectra``, but the peak of PSNR and SSIM is the truth's largest magnitude."""
-    return _score(estimate, truth, mask, window, peak=None)
-
-
-def _score(
-    estimate: np.ndarray,
-    truth: np.ndarray,
-    mask: np.ndarray | None,
-    window: int | None,
-    peak: float | None,
-) -> Scores:
     if estimate.shape != truth.shape or (
         mask is not None and mask.shape != truth.shape[-mask.ndim :]
     ):
@@ -92,3 +73,7 @@ def _score(
     psnr_db = float(10 * np.log10(peak**2 / mse)) if mse else np.inf
     ssim = float(np.mean(luminance * structure))
     return Scores(mse, mae, psnr_db, ssim, len(y), int(known.sum()) - len(y))
+
+
+score_map = partial(score_spectra, peak=None)
+"""As ``score_spectra``, but the peak of PSNR and SSIM is the truth's largest magnitude."""

@@ -44,5 +44,3 @@ KURMI_NOISE = Noise(0.01, 0.025)
 """The standard test of Kurmi et al."""
 KURMI_RICIAN_SDS = (0.01, 0.02, 0.03, 0.04, 0.05)
 RADKE_NOISE = Noise(0.05)
-RADKE_RICIAN_SDS = (*KURMI_RICIAN_SDS, 0.075, 0.1, 0.15, 0.2, 0.25)
-"""The sweep of Radke et al."""

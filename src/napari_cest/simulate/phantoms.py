@@ -10,7 +10,6 @@ from napari_cest.data.geometry import Geometry
 from napari_cest.data.progress import Progress, no_progress
 from napari_cest.data.scan import Scan
 from napari_cest.data.series import CestSeries
-from napari_cest.physics.bloch_mcconnell import z_spectra
 from napari_cest.simulate.acquisition import KURMI_ACQUISITION, Acquisition
 from napari_cest.simulate.noise import Noise, add_rician_noise
 from napari_cest.simulate.phantom import S0_LEVEL, Phantom, acquire, check_request, simulated_notes
@@ -22,7 +21,7 @@ from napari_cest.simulate.rat_anatomy import (
     draw_brain,
     rat_tissues,
 )
-from napari_cest.simulate.tissues import RAT_B1_UT, RAT_MHZ, RAT_TSAT_S, random_rat_brain
+from napari_cest.simulate.tissues import RAT_MHZ, RAT_TSAT_S
 
 _WASSR = Acquisition(np.linspace(-1, 1, 33), RAT_MHZ, 0.2, RAT_TSAT_S)
 _B0_STEP_PPM = 1 / 128
@@ -106,13 +105,6 @@ def tumour_phantom(
         tumour=mask & (tumour_share > 0.5),
         anatomy=_t2_weighted(fine, acquisition.mhz, model.rician_sd, rng),
     )
-
-
-def random_rat_spectra(count: int, offsets_ppm: np.ndarray, *, seed: int) -> np.ndarray:
-    """Noise-free float32 Z-spectra (offset, count) of random rat brain at 4.7 T and 1 µT."""
-    tissue = random_rat_brain(count, seed=seed)
-    z = z_spectra(tissue, offsets_ppm, mhz=RAT_MHZ, b1_ut=RAT_B1_UT, tsat_s=RAT_TSAT_S)
-    return np.ascontiguousarray(z, np.float32)
 
 
 def _b0_ppm(geometry: Geometry) -> np.ndarray:

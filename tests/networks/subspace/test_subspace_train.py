@@ -5,6 +5,8 @@ from napari_cest.data.errors import Cancelled, CestError
 from napari_cest.networks.subspace import train
 from napari_cest.networks.subspace.apply import load_network
 from napari_cest.networks.weights import Weights, load_weights, save_weights, shipped_path
+from napari_cest.pipeline import training
+from napari_cest.pipeline.training_options import TrainingOptions
 
 
 def test_the_shipped_weights_say_where_they_come_from():
@@ -26,11 +28,12 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path, monkeypatc
     def cancel(fraction):
         raise Cancelled
 
-    whole = train.train_subspace_net(tmp_path / "whole.safetensors", steps=3, seed=5)
+    options = TrainingOptions(network="subspace-net", steps=3, seed=5)
+    whole = training.train(options, tmp_path / "whole.safetensors")
     broken = tmp_path / "broken.safetensors"
     with pytest.raises(Cancelled):
-        train.train_subspace_net(broken, steps=3, seed=5, progress=cancel)
-    train.train_subspace_net(broken, steps=3, seed=5, resume=True)
+        training.train(options, broken, progress=cancel)
+    training.train(options.model_copy(update={"resume": True}), broken)
     first, second = (load_network(path).state_dict() for path in (whole, broken))
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert first["stages.1.correct.weight"].any()  # it starts at zero
@@ -38,9 +41,9 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("options", [{"steps": 0}, {"seed": -1}])
-def test_senseless_budgets_are_refused(tmp_path, options):
-    with pytest.raises(CestError, match="at least one step"):
-        train.train_subspace_net(tmp_path / "out.safetensors", **options)
+def test_senseless_budgets_are_refused(options):
+    with pytest.raises(ValueError, match="greater than or equal"):
+        TrainingOptions(network="subspace-net", **options)
 
 
 @pytest.mark.parametrize("architecture", [{}, {"widths": []}, {"widths": [8]}])

@@ -20,6 +20,7 @@ from napari_cest.networks.subspace.basis import (
 from napari_cest.networks.subspace.filters import masked_mean
 from napari_cest.networks.subspace.network import MULTIPLE, NAME, SubspaceNet
 from napari_cest.networks.weights import load_weights
+from napari_cest.noise.model import NoiseModel
 
 _RETURNED_SHARE = 0.55
 """Of the local mean of what the network removed. It buys lesion contrast for a little noise."""
@@ -41,28 +42,26 @@ class _Slice:
 
 @torch.inference_mode()
 def denoise_in_place(
-    values: np.ndarray,
+    noise: NoiseModel,
     offsets_ppm: np.ndarray,
-    mask: np.ndarray,
     *,
     noise_sd: np.ndarray,
-    correlation: np.ndarray,
-    s0: np.ndarray,
-    s0_share: float,
     components: int,
     weights: Path,
     progress: Progress,
 ) -> None:
-    """Denoise float32 (offset, voxel) within at least ``components`` spectral components.
+    """Denoise the float32 spectra of ``noise`` within at least ``components`` components.
 
-    ``noise_sd`` and ``s0`` have a value for each voxel of ``mask``. ``Images`` and
-    ``component_images`` describe them and the other figures of the noise.
+    ``noise_sd`` has a value for each voxel, and takes the place of the measured one.
     """
+    values, s0_share = noise.values, noise.s0_share
+    correlation = noise.correlation[1:, 1:3].ravel()  # 1 and 2 apart along y, then x
+    s0 = np.ones(len(noise_sd)) if noise.s0 is None else noise.s0
     device = best_device()
     model = load_network(weights).to(device)
     spectra = torch.from_numpy(values)
     sd, s0_row, lags = (torch.from_numpy(row).float()[None] for row in (noise_sd, s0, correlation))
-    slices = _slices(mask)
+    slices = _slices(noise.mask)
 
     weight = sd**-2
     mean = spectra @ (weight / weight.sum()).T

@@ -1,7 +1,7 @@
 """Simulated scans for training, with any protocol, drawn on torch's default device."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -31,13 +31,19 @@ _POOLS = (  # shift in ppm, fraction, exchange in 1/s, T2 in s
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Noisy ``images``, their true components, and the part of those that lesions make."""
+class Examples(NamedTuple):
+    """The parts of noisy ``Images``, their true components, and what lesions make of those."""
 
-    images: Images
+    values: Tensor
     truth: Tensor
     lesions: Tensor
+    noise: Tensor
+    mask: Tensor
+    correlation: Tensor
+
+    @property
+    def images(self) -> Images:
+        return Images(self.values, self.noise, self.mask, self.correlation)
 
 
 def rotating_frame_z(
@@ -129,7 +135,8 @@ def draw_examples(count: int, offset_count: int, size: int) -> Examples:
         s0_share=s0_share * (0.2 * torch.randn(scene)).exp(),
     )
     lesions = resolved(lesions * density) / s0
-    return Examples(images, *(scores(part) * mask / typical_sd for part in (truth - mean, lesions)))
+    truth, lesions = (scores(part) * mask / typical_sd for part in (truth - mean, lesions))
+    return Examples(images.values, truth, lesions, images.noise, mask, correlation)
 
 
 def _offsets(count: int, offset_count: int) -> Tensor:

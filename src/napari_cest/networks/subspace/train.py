@@ -1,22 +1,19 @@
 """Trains subspace-net on simulated scans."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from napari_cest.data.errors import CestError
-from napari_cest.data.progress import Progress, no_progress
+from napari_cest.data.progress import Progress
 from napari_cest.networks.device import best_device
 from napari_cest.networks.loop import Checkpoint, seeded, train_loop
 from napari_cest.networks.subspace import scenes
-from napari_cest.networks.subspace.basis import Images
 from napari_cest.networks.subspace.network import NAME, SubspaceNet
 from napari_cest.networks.subspace.scenes import Examples
-from napari_cest.networks.weights import Weights, save_weights
+from napari_cest.networks.weights import Weights
 
 STEPS = 3000
 ARCHITECTURE: dict[str, Any] = {"widths": [32, 48, 64]}
@@ -37,29 +34,19 @@ _VISIBLE_LESION = 200.0  # its energy, in noise variances
 
 
 def train_subspace_net(
-    out: Path,
-    *,
-    steps: int | None = None,
-    seed: int = 0,
-    resume: bool = False,
-    progress: Progress = no_progress,
-) -> Path:
-    """Train from nothing and write the weights to ``out``."""
-    steps = STEPS if steps is None else steps
-    if steps < 1 or not 0 <= seed < 2**32:
-        raise CestError("Give at least one step, and a seed from 0 to 4294967295.")
+    steps: int, seed: int, *, command: str, checkpoint: Checkpoint, progress: Progress
+) -> Weights:
+    """Train from nothing, and validate."""
     device = best_device()
-    command = f"napari-cest train {NAME} --out {out.name} --steps {steps} --seed {seed}"
     with seeded(seed):
         model = SubspaceNet(**ARCHITECTURE).to(device)
     pool = _Pool(seed, device)
 
     def step_loss(step: int, rng: np.random.Generator) -> Tensor:
-        batch = _examples(*pool.batch(step, rng))
+        batch = pool.batch(step, rng)
         first, second = model(batch.images)
         return _loss(second, batch, _LESION_WEIGHT) + 0.3 * _loss(first, batch, 0)
 
-    checkpoint = Checkpoint.beside(out, command, resume=resume)
     train_loop(
         model,
         step_loss,
@@ -77,10 +64,7 @@ def train_subspace_net(
         "noise_sd": scenes.NOISE_SD,
     }
     validation = _validate(model, device)
-    weights = Weights(NAME, model.state_dict(), ARCHITECTURE, trained_for, command, validation)
-    save_weights(weights, out, half=True)
-    checkpoint.discard()
-    return out
+    return Weights(NAME, model.state_dict(), ARCHITECTURE, trained_for, command, validation)
 
 
 class _Pool:
@@ -88,10 +72,10 @@ class _Pool:
 
     def __init__(self, seed: int, device: torch.device) -> None:
         self.seed, self.device = seed, device
-        self.groups: dict[int, list[Tensor]] = {}
+        self.groups: dict[int, Examples] = {}
         self.tiles: list[Tensor] = []
 
-    def batch(self, step: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
+    def batch(self, step: int, rng: np.random.Generator) -> Examples:
         newest = step // _STEPS_PER_GROUP
         if newest not in self.groups:
             self.groups = {
@@ -104,30 +88,18 @@ class _Pool:
         y, x = rng.integers(_TILE - _CROP + 1, size=2)
         images = [image[..., y : y + _CROP, x : x + _CROP] for image in images]
         if rng.random() < 0.5:
-            images, correlation = (
-                [image.mT.contiguous() for image in images],
-                correlation.roll(2, 1),
-            )
+            images = [image.mT.contiguous() for image in images]
+            correlation = correlation.roll(2, 1)
         axes = [axis for axis in (2, 3) if rng.random() < 0.5]
         values, truth, lesions, noise, mask = (image.flip(axes) for image in images)
         signs = torch.randn_like(values[..., :1, :1]).sign()
         signs[:, :2] = 1
-        return (
-            values * signs,
-            truth * signs[:, 1:],
-            lesions * signs[:, 1:],
-            noise,
-            mask,
-            correlation,
-        )
+        truth, lesions = truth * signs[:, 1:], lesions * signs[:, 1:]
+        return Examples(values * signs, truth, lesions, noise, mask, correlation)
 
 
-def _examples(values: Tensor, truth: Tensor, lesions: Tensor, *conditions: Tensor) -> Examples:
-    return Examples(Images(values, *conditions), truth, lesions)
-
-
-def _draw_group(key: list[int], device: torch.device) -> list[Tensor]:
-    """Values, truth, lesions, noise, mask and correlation of ``GROUP_TILES`` tiles."""
+def _draw_group(key: list[int], device: torch.device) -> Examples:
+    """``GROUP_TILES`` tiles, cut from scans of one or four tiles."""
     rng = np.random.default_rng(key)
     across = int(rng.choice([1, 1, 2]))  # larger scans have a cleaner basis
     usual = rng.random() < 0.8
@@ -139,19 +111,18 @@ def _draw_group(key: list[int], device: torch.device) -> list[Tensor]:
     def tiled(image: Tensor) -> Tensor:
         return torch.cat([tile for row in image.split(_TILE, 2) for tile in row.split(_TILE, 3)])
 
-    images = drawn.images
-    parts = (images.values, drawn.truth, drawn.lesions, images.noise, images.mask)
-    return [*map(tiled, parts), images.correlation.repeat(across**2, 1)]
+    *images, correlation = drawn
+    return Examples._make([*map(tiled, images), correlation.repeat(across**2, 1)])
 
 
 def _errors(estimate: Tensor, batch: Examples) -> tuple[Tensor, Tensor, Tensor]:
     """For each tile: the squared error per voxel, and its lesions' energy and share lost."""
-    weight = batch.images.mask / batch.images.noise[:, 1:]
+    weight = batch.mask / batch.noise[:, 1:]
     error, lesions = (estimate[:, 1:] - batch.truth) * weight, batch.lesions * weight
     tile = (1, 2, 3)
     energy = lesions.square().sum(tile)
     lost = -(error * lesions).sum(tile) / energy.clamp(min=1)
-    return error.square().sum(tile) / batch.images.mask.sum(tile).clamp(min=1), energy, lost
+    return error.square().sum(tile) / batch.mask.sum(tile).clamp(min=1), energy, lost
 
 
 def _loss(estimate: Tensor, batch: Examples, lesion_weight: float) -> Tensor:
@@ -159,7 +130,7 @@ def _loss(estimate: Tensor, batch: Examples, lesion_weight: float) -> Tensor:
     error, energy, lost = _errors(estimate, batch)
     visible = energy**2 / (energy**2 + _VISIBLE_LESION**2)
     loss = (error + _ERROR_FLOOR).log() + (lesion_weight * visible * lost**2).log1p()
-    weight = (batch.images.mask.mean((1, 2, 3)) * 4).clamp(max=1)
+    weight = (batch.mask.mean((1, 2, 3)) * 4).clamp(max=1)
     return (loss * weight).mean()
 
 
@@ -170,9 +141,9 @@ def _validate(model: SubspaceNet, device: torch.device) -> dict[str, float]:
     for index in range(VALIDATION_GROUPS):
         group = _draw_group([0, index, 2], device)
         for tiles in zip(*(part.split(BATCH) for part in group), strict=True):
-            batch = _examples(*tiles)
+            batch = Examples(*tiles)
             error, energy, lost = _errors(model(batch.images)[-1], batch)
-            gains.append((_errors(batch.images.values, batch)[0] / error)[error > 0])
+            gains.append((_errors(batch.values, batch)[0] / error)[error > 0])
             kept.append(1 - lost[energy > _VISIBLE_LESION])
     return {
         "tiles": len(torch.cat(gains)),
