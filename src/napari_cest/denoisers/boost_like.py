@@ -132,10 +132,8 @@ def _distances(guide: np.ndarray, windows: np.ndarray, candidates: np.ndarray) -
         for column in range(1, candidates.shape[1]):
             total = np.float32(0)
             for place in range(windows.shape[1]):
-                own, other = (
-                    windows[candidates[row, 0], place],
-                    windows[candidates[row, column], place],
-                )
+                own = windows[candidates[row, 0], place]
+                other = windows[candidates[row, column], place]
                 for channel in range(guide.shape[1]):
                     total += (guide[own, channel] - guide[other, channel]) ** 2
             distances[row, column] = total

@@ -7,6 +7,7 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
+from napari_cest.denoisers.neighbourhoods import masked_slices
 from napari_cest.denoisers.spectra import Estimate, Spectra, left_alone
 from napari_cest.noise.floor import is_magnitude_noise, remove_noise_floor
 from napari_cest.noise.model import NOISELESS_SD
@@ -54,8 +55,9 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
     negative_count = int(np.count_nonzero(values < 0))
     kept = min(offset_count, max(COMPONENTS, components.signal_rank + _SPARE_COMPONENTS))
     weights = (options.weights or shipped_path(NAME)).expanduser()
+    offsets_ppm, slices = spectra.offsets_ppm, list(masked_slices(spectra.mask))
     denoise_in_place(
-        noise, spectra.offsets_ppm, noise_sd=sd, components=kept, weights=weights, progress=progress
+        noise, offsets_ppm, slices, noise_sd=sd, components=kept, weights=weights, progress=progress
     )
     values += components.mean - values.mean(axis=1, dtype=float, keepdims=True).astype(np.float32)
     detail = f"filtered {kept} of {offset_count} components"

@@ -2,8 +2,9 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from brukerapi.dataset import LOAD_STAGES, Dataset
@@ -12,10 +13,9 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.geometry import Geometry
 from napari_cest.data.scan import Quantity, RelaxationSeries, Scan
 from napari_cest.data.series import Note
-from napari_cest.io.bruker_maps import Part, parts_of
 from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import check_header_file, check_size
-from napari_cest.io.maps import Content, choose_map, unit_named
+from napari_cest.io.maps import Content, choose_map, quantity_named, unit_named
 from napari_cest.io.offsets.bruker import Parameters, bruker_offsets, bruker_protocol
 from napari_cest.io.scans import read_scan
 from napari_cest.io.sides import LPS_TO_RAS, is_valid_affine, position_notes
@@ -27,6 +27,20 @@ _RELAXATION_TIMES: dict[str, Literal["inversion", "saturation"]] = {
     "VisuAcqRepetitionTime": "saturation",
     "MultiRepTime": "saturation",
 }
+_KINDS = {
+    "MAGNITUDE_IMAGE": "magnitude",
+    "PHASE_IMAGE": "phase",
+    "IMAGINARY_IMAGE": "imaginary",
+    "FIELD_MAP": "fieldmap",
+}
+_NO_UNIT = ("", "a.u.", "au", "1")
+
+
+class Part(NamedTuple):
+    """Some of a reconstruction's frames. A parameter's name is its title in the header."""
+
+    content: Content
+    frames: np.ndarray
 
 
 def read_bruker(
@@ -54,7 +68,7 @@ def _read(folder: Path, chosen: Part | None = None) -> Scan:
         geometry = _geometry(_header(folder), folder)
         dataset = Dataset(folder / "2dseq", combine_complex=False)
         frames, notes = _frames(dataset, geometry.shape)
-        parts = _parts(folder)
+    parts = _parts(folder)
     if chosen is None:
         notes += position_notes(_position(folder))
     protocol = bruker_protocol(scan_folder)
@@ -64,14 +78,14 @@ def _read(folder: Path, chosen: Part | None = None) -> Scan:
         return Scan(frames, geometry, protocol, offsets, relaxation, unit, tuple(notes))
     # The times and offsets in the header are those of the series that these maps were made from.
     if chosen is None:
-        titles = ", ".join(part.title or "unnamed" for part in parts)
+        titles = ", ".join(part.content.name or "unnamed" for part in parts)
         notes.append(Note(f"The frames are no series, but maps: {titles}."))
         return Scan(frames, geometry, protocol, notes=tuple(notes))
     values = frames[chosen.frames]
     for part in parts:
-        if part.title.lower() == "fit valid":
+        if part.content.name.lower() == "fit valid":
             values[frames[part.frames] == 0] = np.nan
-    title = chosen.title or f"the one in {chosen.content.unit}"
+    title = chosen.content.name or f"the one in {chosen.content.unit}"
     notes.append(Note(f"Of the {len(parts)} maps in the reconstruction, read: {title}."))
     unit = unit_named(chosen.content.unit)
     return Scan(values, geometry, protocol, unit=unit, notes=tuple(notes))
@@ -86,17 +100,6 @@ def _offered(folder: Path, *, search: bool) -> list[Part]:
         with suppress(CestError):  # named with #, it is refused with the cause
             parts += [p for p in _parts(folder.with_name(number)) if p.content.frame_count == 1]
     return parts
-
-
-def _parts(folder: Path) -> list[Part]:
-    with refusing_damage(folder, "Bruker", strict=True):
-        header = _header(folder)
-        parts = parts_of(header, _frame_groups(header), Parameters(folder / "visu_pars"))
-    is_t1_series = len(parts) == 1 and _relaxation(folder, len(parts[0].frames)) is not None
-    return [
-        p._replace(content=p.content._replace(is_t1_series=is_t1_series, selector=folder.name))
-        for p in parts
-    ]
 
 
 def _position(folder: Path) -> str:
@@ -224,3 +227,48 @@ def _relaxation(folder: Path, frame_count: int) -> RelaxationSeries | None:
             return None
         return RelaxationSeries(kind, np.resize(times_ms, frame_count) / 1e3)
     return None
+
+
+def _parts(folder: Path) -> list[Part]:
+    """What a reconstruction holds: one part for all frames, or one for each parameter of a fit."""
+    with refusing_damage(folder, "Bruker", strict=True):
+        return _parts_of(_header(folder), folder)
+
+
+def _parts_of(header: Dataset, folder: Path) -> list[Part]:
+    groups, visu = _frame_groups(header), Parameters(folder / "visu_pars")
+    titles, units = _texts(visu, "VisuFGElemComment"), _texts(visu, "VisuCoreDataUnits")
+    frames = np.arange(math.prod(groups.values())).reshape([*groups.values()][::-1])
+    are_maps = len(set(units)) > 1 or len(set(map(_kind_in, titles))) > 1
+    for position, (axis, count) in enumerate(reversed(groups.items())):
+        if header.dim_type[axis] == "FG_ISA" or (are_maps and count in (len(titles), len(units))):
+            titles = titles if len(titles) == count else [""] * count
+            units = units if len(units) == count else [""] * count
+            chosen = [frames.take(index, position).ravel() for index in range(count)]
+            return list(map(partial(_parameter, folder.name), titles, units, chosen))
+    types = set(_texts(visu, "VisuCoreFrameType"))
+    kind = _KINDS.get(types.pop(), "derived") if len(types) == 1 else "derived"
+    name = " ".join(_texts(visu, "VisuAcqSequenceName") + titles[:1])  # like Bruker:FieldMap
+    unit = _unit(units[0]) if units else ""
+    is_t1_series = _relaxation(folder, frames.size) is not None
+    content = Content(kind, unit, name, frames.size, is_t1_series, selector=folder.name)
+    return [Part(content, frames.ravel())]
+
+
+def _parameter(selector: str, title: str, unit: str, frames: np.ndarray) -> Part:
+    content = Content(_kind_in(title), _unit(unit), title, len(frames), selector=selector)
+    return Part(content, frames)
+
+
+def _kind_in(title: str) -> str:
+    quantity = quantity_named(title)
+    return f"{quantity}map" if quantity in ("b0", "b1", "t1") else "parameter"
+
+
+def _unit(text: str) -> str:
+    """A unit that we do not know is kept, so that its map is never taken for another."""
+    return "" if text.lower() in _NO_UNIT else unit_named(text) or text
+
+
+def _texts(visu: Parameters, name: str) -> list[str]:
+    return [str(text).strip("<> ") for text in np.ravel(visu.value(name, []))]

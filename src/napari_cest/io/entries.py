@@ -1,6 +1,6 @@
 """Describing one scan of a study from its header."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,8 +55,9 @@ class ScanEntry:
 
 def file_entry(path: Path, format_name: str) -> ScanEntry:
     """The entry for a file or folder of any format but DICOM."""
+    describers = {"nifti": _nifti, "bruker": _bruker, "parrec": _parrec}
     try:
-        return _DESCRIBERS.get(format_name, _read_if_small)(path)
+        return describers.get(format_name, _read_if_small)(path)
     except (CestError, OSError) as refusal:
         return ScanEntry(str(path), path.name, (), 0, None, str(refusal))
 
@@ -186,10 +187,3 @@ def is_spectra_table(path: Path) -> bool:
     except CestError:
         return False
     return bool(offsets and offsets.values.min() < 0 < offsets.values.max())
-
-
-_DESCRIBERS: dict[str, Callable[[Path], ScanEntry]] = {
-    "nifti": _nifti,
-    "bruker": _bruker,
-    "parrec": _parrec,
-}

@@ -15,7 +15,7 @@ from napari_cest.data.text import read_text
 from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import check_size
 from napari_cest.io.offsets.checks import header_protocol, offset_array
-from napari_cest.io.offsets.table import NUMBER
+from napari_cest.io.offsets.columns import NUMBER
 from napari_cest.io.offsets.text import unit_in_name
 
 _MAX_HEADER_BYTES = 2**16

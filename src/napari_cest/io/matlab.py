@@ -18,11 +18,10 @@ from napari_cest.io.damage import refusing_damage
 from napari_cest.io.limits import MAX_FRAMES, check_size
 from napari_cest.io.maps import quantity_named
 from napari_cest.io.offsets.checks import header_protocol, offset_array
-from napari_cest.io.offsets.table import OFFSET_NAME
+from napari_cest.io.offsets.columns import OFFSET_NAME
 from napari_cest.io.offsets.text import unit_in_name
 
 _S0_NAME = re.compile(r"(?<![a-z])[sm]0(?![0-9])|[SM]0(?![0-9])")
-_CEST_EVAL_FIELDS = {"mhz": "P.SEQ.FREQ", "b1_ut": "P.SEQ.B1"}
 
 Variables = dict[str, np.ndarray]
 
@@ -72,13 +71,9 @@ def read_matlab(
         )
         if reference.shape[1:] != frames.shape[1:]:
             raise _choose(path, f"has “{s0}” and “{images}” on different grids", variables)
-    protocol = header_protocol(
-        **{
-            field: variables[name].item()
-            for field, name in _CEST_EVAL_FIELDS.items()
-            if name in variables and variables[name].size == 1
-        }
-    )
+    # CEST_EVAL saves its protocol as the structure P.
+    scalars = {name: value.item() for name, value in variables.items() if value.size == 1}
+    protocol = header_protocol(mhz=scalars.get("P.SEQ.FREQ"), b1_ut=scalars.get("P.SEQ.B1"))
     geometry = Geometry.unoriented(frames.shape[1:])
     return Scan(frames, geometry, protocol, found, notes=tuple(notes), s0=reference, names=spectra)
 

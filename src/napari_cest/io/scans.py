@@ -88,7 +88,7 @@ def is_readable(path: str | Path) -> bool:
 def _read(path: Path, selector: str | None, quantity: Quantity | None, progress: Progress) -> Scan:
     name = format_of(path)
     if name == "dicom" or (name is None and path.is_dir()):
-        from napari_cest.io.dicom import read_dicom
+        from napari_cest.io.dicom.reader import read_dicom
 
         return read_dicom(path, selector, quantity=quantity, progress=progress)
     if name is None:

@@ -11,18 +11,9 @@ from napari_cest.data.scan import Scan
 from napari_cest.data.series import Note
 from napari_cest.data.text import read_text
 from napari_cest.io.offsets.checks import check_count, offset_array
-from napari_cest.io.offsets.columns import (
-    best_offset_columns,
-    is_counter,
-    is_fact,
-    labels_conditions,
-    may_be_fact,
-    offset_columns,
-    read_facts,
-    unknown_column,
-)
+from napari_cest.io.offsets.columns import NUMBER, UNIT, Table
 from napari_cest.io.offsets.facts import with_facts
-from napari_cest.io.offsets.table import NUMBER, UNIT, Table, parse_table
+from napari_cest.io.offsets.table import parse_table
 from napari_cest.io.offsets.text import labelled_list
 
 
@@ -39,21 +30,22 @@ def read_spectra_csv(path: Path) -> Scan:
     values = np.column_stack([table.numbers(column) for column in columns])
     with np.errstate(over="ignore"):
         frames = values.astype(np.float32)[:, None, None]
-    may_be_offsets = _dip_at_zero(offsets, frames) and not may_be_fact(table.name(offset_column))
-    if offset_column not in offset_columns(table) and not may_be_offsets:
+    may_be_offsets = _dip_at_zero(offsets, frames) and not table.may_be_fact(offset_column)
+    if offset_column not in table.offset_columns and not may_be_offsets:
         raise CestError(
             f"{source}: no column is headed as the offsets, and column {offset_column + 1} is "
             "not plainly offsets about a water dip. Head the right column offset_ppm or offset_hz. "
             "If each row is a spectrum, transpose the table."
         )
     notes = [Note(f"The voxels are the spectra of {source}, from left to right.")]
-    others = [name for n, name in enumerate(table.names) if n not in (offset_column, *columns)]
-    if unread := [f"“{name}”" for name in others if may_be_fact(name) and not is_fact(name)]:
+    others = [n for n in range(len(table.names)) if n not in (offset_column, *columns)]
+    doubtful = [n for n in others if table.may_be_fact(n) and not table.is_fact(n)]
+    if unread := [f"“{table.name(n)}”" for n in doubtful]:
         notes.append(Note(f"These columns were not read: {', '.join(unread)}."))
     if missing := int((~np.isfinite(frames)).sum()):
         notes.append(Note(f"Cells without a value in {source}: {missing}.", warning=True))
     listed = labelled_list(offsets, table, offset_column, path.stem)
-    listed = with_facts(listed, read_facts(table))
+    listed = with_facts(listed, table.read_facts())
     return Scan(
         frames,
         Geometry.unoriented((1, 1, len(columns))),
@@ -84,17 +76,17 @@ def _check_shape(table: Table) -> None:
 
 def _columns(table: Table) -> tuple[int, list[int]]:
     """The column of offsets, and those of the spectra."""
-    source, named = table.source, offset_columns(table)
+    source, named = table.source, table.offset_columns
     no_spectra = CestError(
         f"{source} is not a table of spectra. Give a column of offsets, then one column for "
         "each spectrum."
     )
     first = 1 if table.counts_rows and 0 not in named else 0
-    further = [n for n in range(first, table.width) if not is_fact(table.name(n))]
+    further = [n for n in range(first, table.width) if not table.is_fact(n)]
     numeric = [column for column in further if table.has_numbers(column)]
     if len(numeric) < 2 or len(table.rows) < 2:
         raise no_spectra
-    offsets = (best_offset_columns(table) or numeric)[0]
+    offsets = (table.best_offset_columns or numeric)[0]
     further = [column for column in further if column != offsets]
     # The same offsets may be there in the other unit too, or again beside each spectrum.
     for column in named:
@@ -108,9 +100,9 @@ def _columns(table: Table) -> tuple[int, list[int]]:
                 "different offsets. Save each list with its spectra as a table of its own."
             )
     for column in further:
-        if may_be_fact(table.name(column)) and _is_setting(table, column):
-            raise unknown_column(table, column)
-        if labels_conditions(table, column, offsets):
+        if table.may_be_fact(column) and _is_setting(table, column):
+            raise table.unknown_column(column)
+        if table.labels_conditions(column, offsets):
             raise CestError(
                 f"{source} has a column of labels, as if its spectra stood one below another. "
                 "Give each spectrum a column of its own, beside the offsets."
@@ -141,9 +133,9 @@ def _is_setting(table: Table, column: int) -> bool:
 
 def _is_label(table: Table, column: int, offsets: int) -> bool:
     """Whether the numbers describe the rows, like a repeat's number or a fixed TR."""
-    name = table.name(column)
     is_constant = len(set(table.column(column))) == 1
-    return is_counter(name) or (is_constant and (column < offsets or may_be_fact(name)))
+    may_describe = column < offsets or table.may_be_fact(column)
+    return table.is_counter(column) or (is_constant and may_describe)
 
 
 def _dip_at_zero(offsets: np.ndarray, frames: np.ndarray) -> bool:

@@ -9,6 +9,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -98,15 +99,12 @@ class Surroundings:
 
     def __init__(self, path: Path) -> None:
         self._folders = path.parents[:2]
-        self._sizes: dict[tuple[Path, bool], dict[str, int]] = {}
+        self._sizes_in = cache(_sizes_in)
 
     def find(self, reference: str, role: str | None) -> str | None:
         size = reference.rpartition(":")[2]
         for folder in self._folders if reference != _UNREADABLE else ():
-            key = folder, role is not None
-            if key not in self._sizes:
-                self._sizes[key] = _sizes_in(*key)
-            for source, own_size in self._sizes[key].items():
+            for source, own_size in self._sizes_in(folder, role is not None).items():
                 if str(own_size) in (size, "0") and reference_to(source, role) == reference:
                     return source
         return None

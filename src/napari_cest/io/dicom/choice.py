@@ -92,7 +92,7 @@ def _selected(found: Sequence[Series], folder: Path, selector: str) -> list[Seri
         if label not in by_label:
             if within := [[series] for series in found if series.label.startswith(f"{label}.")]:
                 raise CestError(_ambiguity(within, folder))
-            names = _names(scans_in(found))
+            names = first_few([_name(scan) for scan in scans_in(found)])
             raise CestError(f"“{folder}” has no series “{label}”. Choose from {names}.")
         if by_label[label] in chosen:
             raise CestError(f"“{folder}#{selector}” names series {label} twice. Name it once.")
@@ -105,11 +105,8 @@ def _ambiguity(scans: Sequence[Sequence[Series]], folder: Path) -> str:
     advice = f"Choose one, like “{folder}#{selector_of(scans[0])}”"
     if len({series.grid for series in every}) == 1:
         advice += f", or, if they are one run, join them: “{folder}#{selector_of(every)}”"
-    return f"“{folder}” holds {len(scans)} series: {_names(scans)}. {advice}."
-
-
-def _names(scans: Sequence[Sequence[Series]]) -> str:
-    return first_few([_name(scan) for scan in scans])
+    names = first_few([_name(scan) for scan in scans])
+    return f"“{folder}” holds {len(scans)} series: {names}. {advice}."
 
 
 def _name(scan: Sequence[Series]) -> str:

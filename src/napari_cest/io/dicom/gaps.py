@@ -21,10 +21,9 @@ def check_frames(columns: Mapping[int, Sequence[Image]], name: str) -> None:
     _check_instances(columns, name)
     most = max(map(len, columns.values()))
     for index, column in sorted(columns.items()):
-        if len(column) < most:
-            raise CestError(
-                f"{name} is incomplete: slice {index + 1} has {len(column)} images where others "
-                f"have {most}. {EXPORT_AGAIN}"
+        if (count := len(column)) < most:
+            raise _incomplete(
+                name, f"slice {index + 1} has {count} images where others have {most}"
             )
 
 
@@ -56,10 +55,10 @@ def check_announced(
     """
     if found >= announced:
         return []
-    text = f"has {found} of the {announced} {what} that its header announces."
+    text = f"has {found} of the {announced} {what} that its header announces"
     if 2 * found >= announced and not lenient:
-        raise CestError(f"{name} is incomplete: it {text} {EXPORT_AGAIN}")
-    return [Note(f"The series {text}", warning=True)]
+        raise _incomplete(name, f"it {text}")
+    return [Note(f"The series {text}.", warning=True)]
 
 
 def check_start(
@@ -77,7 +76,7 @@ def check_start(
         start = min(getattr(image.order, counter) for image in related)
         # Instance numbers also count the slices that were not exported.
         if start > 1 and is_excerpt and counter != "instance":
-            raise CestError(f"{name} is incomplete: it starts at {what} {start:g}. {EXPORT_AGAIN}")
+            raise _incomplete(name, f"it starts at {what} {start:g}")
         text = f"The series starts at {what} {start:g}: earlier ones may be missing."
         return [Note(text, warning=True)] if start > 1 else []
     return []
@@ -96,10 +95,8 @@ def _check_counter(columns: Mapping[int, Sequence[Image]], counter: str, name: s
         if missing is None and shared and run != everywhere:
             missing = min(everywhere - run)
         if missing is not None:
-            raise CestError(
-                f"{name} is incomplete: {_COUNTERS[counter]} {missing:g} of slice {index + 1} "
-                f"is missing. {EXPORT_AGAIN}"
-            )
+            what = _COUNTERS[counter]
+            raise _incomplete(name, f"{what} {missing:g} of slice {index + 1} is missing")
 
 
 def _check_instances(columns: Mapping[int, Sequence[Image]], name: str) -> None:
@@ -112,13 +109,14 @@ def _check_instances(columns: Mapping[int, Sequence[Image]], name: str) -> None:
             continue
         run = [image.order.instance for image in column]
         if run == sorted(set(run)) and (missing := _first_skipped(run)) is not None:
-            raise CestError(
-                f"{name} is incomplete: image {missing:g}, in slice {index + 1}, is missing. "
-                f"{EXPORT_AGAIN}"
-            )
+            raise _incomplete(name, f"image {missing:g}, in slice {index + 1}, is missing")
 
 
 def _first_skipped(ascending: Sequence[float], step: float | None = None) -> float | None:
     pairs = list(pairwise(ascending))
     step = step or min((after - before for before, after in pairs), default=1)
     return next((before + step for before, after in pairs if after - before > step), None)
+
+
+def _incomplete(name: str, cause: str) -> CestError:
+    return CestError(f"{name} is incomplete: {cause}. {EXPORT_AGAIN}")

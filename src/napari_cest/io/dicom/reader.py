@@ -11,7 +11,6 @@ from napari_cest.data.scan import Quantity, RelaxationSeries, Scan
 from napari_cest.data.series import Note
 from napari_cest.io.dicom.acquisition import read_acquisition
 from napari_cest.io.dicom.choice import choose_quantity, choose_series
-from napari_cest.io.dicom.flip_angles import relative_b1_percent
 from napari_cest.io.dicom.gaps import EXPORT_AGAIN, check_announced, check_start
 from napari_cest.io.dicom.headers import Headers, read_headers
 from napari_cest.io.dicom.order import frame_times_s
@@ -20,6 +19,7 @@ from napari_cest.io.dicom.relaxation import listed_recovery, relaxation_of
 from napari_cest.io.dicom.series import Series, group_series, selector_of
 from napari_cest.io.dicom.siemens import ascconv_of
 from napari_cest.io.dicom.stack import Stack, stack_series
+from napari_cest.io.dicom.values import relative_b1_percent
 from napari_cest.io.folders import bruker_scan_of, files_under, format_of
 from napari_cest.io.limits import check_size
 from napari_cest.io.sides import position_notes
@@ -69,9 +69,7 @@ def read_dicom(
     if own_scale := _has_own_scale(stack, name):
         notes.append(Note(_OWN_SCALE_WARNING, warning=True))
     stated = read_acquisition(stack)
-    if quantity == "t1" and len(stack.frames) > 1:
-        _refuse_uneven_timing(stack, name)
-    relaxation, relaxation_notes = _relaxation(stack)
+    relaxation, relaxation_notes = _relaxation(stack, name, for_fit=quantity == "t1")
     first = stack.frames[0]
     frames = read_pixels(stack, lambda fraction: progress(0.5 + fraction / 2))
     unit = first.scale.unit
@@ -182,20 +180,16 @@ def _has_own_scale(stack: Stack, name: str) -> bool:
     return True
 
 
-def _refuse_uneven_timing(stack: Stack, name: str) -> None:
-    if not _slices_share_timing(stack):
+def _relaxation(
+    stack: Stack, name: str, *, for_fit: bool
+) -> tuple[RelaxationSeries | None, list[Note]]:
+    inversion_ms = [[image.inversion_ms for image in column] for column in stack.slices]
+    slices_agree = np.allclose(inversion_ms, inversion_ms[0], rtol=0.01)
+    if for_fit and len(stack.frames) > 1 and not slices_agree:
         raise CestError(
             f"The inversion times of {name} differ from slice to slice, and the fit needs one "
             "list for all. Export one slice, or give a T1 map."
         )
-
-
-def _slices_share_timing(stack: Stack) -> bool:
-    inversion_ms = [[image.inversion_ms for image in column] for column in stack.slices]
-    return np.allclose(inversion_ms, inversion_ms[0], rtol=0.01)
-
-
-def _relaxation(stack: Stack) -> tuple[RelaxationSeries | None, list[Note]]:
-    if _slices_share_timing(stack) and (stated := relaxation_of(stack.frames)):
+    if slices_agree and (stated := relaxation_of(stack.frames)):
         return stated, []
     return listed_recovery(stack.frames)

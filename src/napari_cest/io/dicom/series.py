@@ -27,7 +27,10 @@ class Series:
 
     @property
     def rank(self) -> int:
-        return _rank(self.first)
+        """0 for the images that a user most likely means."""
+        if not self.first.position:
+            return 3
+        return {"magnitude": 0, "derived": 1}.get(self.first.identity.kind, 2)
 
     @property
     def places(self) -> frozenset[tuple[float, ...]]:
@@ -51,17 +54,16 @@ class Series:
 
 def group_series(images: Iterable[Image]) -> list[Series]:
     """All series, by number."""
-    by_identity: dict[Identity, list[list[Image]]] = defaultdict(list)
+    by_identity: dict[Identity, list[Series]] = defaultdict(list)
+    by_number: dict[int, list[Series]] = defaultdict(list)
     for image in images:
-        groups = by_identity[image.identity]
-        group = next((group for group in groups if same_plane(group[0], image)), None)
-        if group is None:
-            groups.append([image])
-        else:
-            group.append(image)
-    by_number: dict[int, list[list[Image]]] = defaultdict(list)
-    for identity, groups in by_identity.items():
-        by_number[identity.number] += groups
+        alike = by_identity[image.identity]
+        series = next((series for series in alike if same_plane(series.first, image)), None)
+        if series is None:
+            series = Series("", [])
+            alike.append(series)
+            by_number[image.identity.number].append(series)
+        series.images.append(image)
     return [series for number in sorted(by_number) for series in _label(number, by_number[number])]
 
 
@@ -83,21 +85,14 @@ def selector_of(chosen: Iterable[Series]) -> str:
     return "+".join(labels)
 
 
-def _rank(image: Image) -> int:
-    """0 for the images that a user most likely means."""
-    if not image.position:
-        return 3
-    return {"magnitude": 0, "derived": 1}.get(image.identity.kind, 2)
-
-
-def _label(number: int, groups: list[list[Image]]) -> list[Series]:
-    def precedence(group: list[Image]) -> tuple:
-        identity, start = group[0].identity, min(image.order for image in group)
-        return _rank(group[0]), identity.kind, identity.echo_ms, start.clock_s, start, identity
+def _label(number: int, unlabelled: list[Series]) -> list[Series]:
+    def precedence(series: Series) -> tuple:
+        identity, start = series.first.identity, min(image.order for image in series.images)
+        return series.rank, identity.kind, identity.echo_ms, start.clock_s, start, identity
 
     by_kind = defaultdict(list)
-    for group in sorted(groups, key=precedence):
-        by_kind[group[0].identity.kind].append(group)
+    for series in sorted(unlabelled, key=precedence):
+        by_kind[series.first.identity.kind].append(series.images)
     labelled = []
     for position, (kind, alike) in enumerate(by_kind.items()):
         name = f"{number}.{kind}" if position else str(number)

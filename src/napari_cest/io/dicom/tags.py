@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -55,6 +54,9 @@ _ELEMENTS = {name: (Tag(tag), vr) for name, (tag, vr) in _PRIVATE.items()} | {
     name: (Tag(name), dictionary_VR(name)) for name in (_PUBLIC + _FUNCTIONAL_GROUPS).split()
 }
 HEADER_TAGS = [tag for tag, _ in _ELEMENTS.values()]
+
+quietly = partial(warnings.catch_warnings, action="ignore", category=UserWarning)
+"""Silences pydicom's remarks on the small departures from the standard that scanners make."""
 
 
 class Tags:
@@ -123,14 +125,6 @@ class Tags:
             implicit = element.is_implicit_VR or element.VR == "UN"
             return list(convert_value("SQ", element._replace(is_implicit_VR=implicit)))
         return list(element.value)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Silence pydicom's remarks on the small departures from the standard that scanners make."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        yield
 
 
 def read_dataset(

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from napari_cest.data.errors import CestError
 from napari_cest.io.dicom.tags import Tags
 from napari_cest.io.maps import unit_named
 
@@ -11,6 +14,8 @@ _KINDS = {"P": "phase", "R": "real", "I": "imaginary"} | {
 }
 _PHILIPS_MAPS = {"B0": "b0map", "T1": "t1map", "T2": "t2map", "R1": "r1map", "R2": "r2map"}
 _PHILIPS_UNITS = {"b0map": "Hz", "fieldmap": "Hz", "b1map": "%"}
+_STORED_PER_DEGREE = 10
+_PLAUSIBLE_PERCENT = (25, 200)
 
 
 class Scale(NamedTuple):
@@ -73,3 +78,21 @@ def scale_of(tags: Tags, kind: str, vendor: str) -> Scale:
     if private := tags.number("PhilipsScaleSlope"):
         return Scale(1 / private, intercept / (slope * private), "")
     return Scale(slope, intercept, "", lacks_philips_scale=True)
+
+
+def relative_b1_percent(stored: np.ndarray, nominal_degrees: float, name: str) -> np.ndarray:
+    """A Siemens or GE map of the flip angle that was reached, in percent of the nominal one.
+
+    Some sequences state the angle of their readout, or scale the map otherwise. The result is
+    then several times off, and is refused.
+    """
+    measured = stored[stored > 0]
+    if nominal_degrees > 0 and measured.size:
+        to_percent = 100 / _STORED_PER_DEGREE / nominal_degrees
+        lowest, highest = _PLAUSIBLE_PERCENT
+        if lowest < np.median(measured) * to_percent < highest:
+            return stored * np.float32(to_percent)
+    raise CestError(
+        f"{name} is a flip-angle map whose values do not fit the {nominal_degrees:g}° in its "
+        "header. Divide it by the value that stands for the nominal angle, and give it as NIfTI."
+    )

@@ -15,7 +15,6 @@ from napari_cest.data.acquisition import CONDITIONS
 from napari_cest.data.errors import Answer, CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.data.text import read_text
-from napari_cest.io.offsets.columns import is_fact
 from napari_cest.io.offsets.facts import s0_frames
 from napari_cest.io.offsets.read import read_offsets
 from napari_cest.io.offsets.sidecar import read_sidecar
@@ -104,9 +103,8 @@ def _is_plain_list(file: Path) -> bool:
     if file.stat().st_size > _MAX_LIST_BYTES:
         return False
     table = parse_table(read_text(file), f"“{file.name}”")
-    fact_count = sum(map(is_fact, table.names))
-    others = table.width - fact_count
-    if fact_count and table.counts_rows:
+    others = table.width - table.fact_count
+    if table.fact_count and table.counts_rows:
         others -= 1
     return len(table.rows) == 1 or others == 1
 

@@ -62,19 +62,15 @@ class Parameters:
         return str(self.value(name)) == "Off"
 
 
-def bruker_offsets(scan_folder: Path) -> OffsetList | None:
-    """The offsets of one pass through the list; a scan may repeat it."""
-    return method_offsets(scan_folder / "method")
-
-
 def bruker_protocol(scan_folder: Path) -> Protocol:
     """The frequency, and what all frames share of the saturation."""
     facts = _facts(Parameters(scan_folder / "method"), Parameters(scan_folder / "acqp"))
     return header_protocol(**{name: _shared(values) for name, values in facts.items()})
 
 
-def method_offsets(path: Path) -> OffsetList | None:
-    method, acqp = Parameters(path), Parameters(path.with_name("acqp"))
+def bruker_offsets(scan_folder: Path) -> OffsetList | None:
+    """The offsets of one pass through the list; a scan may repeat it."""
+    method, acqp = Parameters(scan_folder / "method"), Parameters(scan_folder / "acqp")
     found = _listed(method, acqp)
     if found is None:
         return None

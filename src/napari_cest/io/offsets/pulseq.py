@@ -10,9 +10,9 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.data.text import read_text
 from napari_cest.io.offsets.checks import check_count, offset_array
+from napari_cest.io.offsets.columns import NUMBER, parse_number
 from napari_cest.io.offsets.facts import pulse_train, with_facts
 from napari_cest.io.offsets.pulseq_events import played_saturation
-from napari_cest.io.offsets.table import NUMBER, parse_number
 
 _DEAD_TIME_SHARE = 0.02  # what a definition may differ by, as it leaves out the RF's dead times
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from napari_cest.data.errors import CestError
 from napari_cest.data.scan import OffsetList
 from napari_cest.data.text import read_text
-from napari_cest.io.offsets.bruker import method_offsets
+from napari_cest.io.offsets.bruker import bruker_offsets
 from napari_cest.io.offsets.checks import offset_array
 from napari_cest.io.offsets.pulseq import pulseq_offsets
 from napari_cest.io.offsets.sidecar import read_sidecar
@@ -44,8 +44,7 @@ def read_offsets(source: OffsetSource) -> OffsetList:
 
 def _read_file(path: Path) -> OffsetList:
     if path.is_dir() or path.name in ("method", "acqp"):
-        method = path / "method" if path.is_dir() else path.with_name("method")
-        if (offsets := method_offsets(method)) is None:
+        if (offsets := bruker_offsets(path if path.is_dir() else path.parent)) is None:
             raise CestError(
                 f"“{path}” holds no Bruker offsets under a known name. Give a file that lists them."
             )

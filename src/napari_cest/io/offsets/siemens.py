@@ -16,8 +16,8 @@ from napari_cest.data.text import read_text
 from napari_cest.io.ascconv import Ascconv, parse_ascconv
 from napari_cest.io.limits import MAX_FRAMES
 from napari_cest.io.offsets.checks import given_column, header_protocol, offset_array
+from napari_cest.io.offsets.columns import NUMBER, parse_number
 from napari_cest.io.offsets.facts import pulse_train, s0_frames, with_facts
-from napari_cest.io.offsets.table import NUMBER, parse_number
 
 
 class _DkfzLayout(NamedTuple):

@@ -1,19 +1,12 @@
 """Finding the rows of numbers in a text, with their header, separator and decimal mark."""
 
 import re
-from dataclasses import dataclass
-
-import numpy as np
 
 from napari_cest.data.errors import CestError
 from napari_cest.io.offsets.checks import check_count
+from napari_cest.io.offsets.columns import OFFSET_NAME, UNIT, Table
 from napari_cest.io.table import SEPARATORS, Rows, split_cells
 
-NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-UNIT = re.compile(r"(?<![a-z])(ppm|k?hz)(?![a-z])", re.IGNORECASE)
-OFFSET_NAME = re.compile(r"offs|freq|ppm|(?<![a-z])hz|Δω", re.IGNORECASE)
-
-_MISSING = "", "-", "nan", "na", "n/a", "#n/a"
 _PLAIN = str.maketrans(
     dict.fromkeys("−–—‐‑‒﹣－", "-")  # noqa: RUF001
     | dict.fromkeys("\u00a0\u2009\u202f", " ")
@@ -39,51 +32,6 @@ _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _COMMENT = re.compile(r"(?:^|(?<=\s))(?:#|%|//)(?![A-Z/]+[!?0A])")  # but not #DIV/0! or #N/A
 # Words before numbers, as in "offsets_ppm = [1 2 3]".
 _LABEL = re.compile(r"[^\W\d][^0-9,;\t=:]{0,80}?[ ,;\t=:\"[(]{1,80}(?=[-+.0-9])")
-
-
-@dataclass(frozen=True)
-class Table:
-    """Rows of cells, whose numbers have decimal points.
-
-    ``names`` has one entry per column or none. ``titles`` are the other lines and comments, and
-    ``units`` the unit words that stood among the numbers.
-    """
-
-    source: str
-    rows: Rows
-    line_numbers: list[int]
-    names: list[str]
-    titles: list[str]
-    units: set[str]
-
-    @property
-    def width(self) -> int:
-        return max(map(len, self.rows))
-
-    @property
-    def counts_rows(self) -> bool:
-        """Whether the first column only numbers the rows, from 0 or from 1."""
-        numbers = [str(number) for number in range(len(self.rows) + 1)]
-        return self.column(0) in (numbers[:-1], numbers[1:])
-
-    def name(self, index: int) -> str:
-        return self.names[index] if index < len(self.names) else ""
-
-    def column(self, index: int) -> list[str]:
-        """The cells of a column, empty where a row ends before it."""
-        return [row[index] if index < len(row) else "" for row in self.rows]
-
-    def has_numbers(self, index: int) -> bool:
-        """False for a column of remarks."""
-        return any(re.fullmatch(NUMBER, cell) for cell in self.column(index))
-
-    def numbers(self, index: int, *, gaps: bool = True) -> np.ndarray:
-        """The numbers of a column. An empty cell is NaN if it may have ``gaps``, else refused."""
-        numbers = np.full(len(self.rows), np.nan)
-        for row, cell in enumerate(self.column(index)):
-            if not (gaps and cell.lower() in _MISSING):
-                numbers[row] = parse_number(cell, f"{self.source}, line {self.line_numbers[row]}")
-        return numbers
 
 
 def parse_table(text: str, source: str) -> Table:
@@ -126,16 +74,6 @@ def _with_upper_row(names: list[str], upper: list[str]) -> list[str]:
 
 def _ends_in(name: str, unit: str) -> bool:
     return re.findall(r"[^\W_]+", name)[-1:] == re.findall(r"[^\W_]+", unit)
-
-
-def parse_number(cell: str, place: str) -> float:
-    if not re.fullmatch(NUMBER, cell):
-        found = repr(cell[:40]) if cell else "an empty cell"
-        raise CestError(
-            f"{place}: {found} is not a number. Write numbers like -3.5, "
-            "and a far offset such as -300 ppm for an S0 frame."
-        )
-    return float(cell)
 
 
 def _lines(text: str) -> tuple[dict[int, str], list[str]]:

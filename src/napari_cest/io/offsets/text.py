@@ -11,18 +11,9 @@ from napari_cest.data.errors import CestError
 from napari_cest.data.names import first_few
 from napari_cest.data.scan import OffsetList, OffsetUnit
 from napari_cest.io.offsets.checks import check_count, offset_array
-from napari_cest.io.offsets.columns import (
-    best_offset_columns,
-    is_counter,
-    is_fact,
-    labels_conditions,
-    may_be_fact,
-    offset_columns,
-    read_facts,
-    unknown_column,
-)
+from napari_cest.io.offsets.columns import UNIT, Table, parse_number
 from napari_cest.io.offsets.facts import with_facts
-from napari_cest.io.offsets.table import UNIT, Table, parse_number, parse_table
+from napari_cest.io.offsets.table import parse_table
 
 _NAMES_IN_SOURCE = 4
 
@@ -44,7 +35,7 @@ def parse_offsets(text: str, source: str, *, file_stem: str = "") -> OffsetList:
     offsets = labelled_list(values, table, column, file_stem)
     if column is None or table.width == 1:
         return offsets
-    facts = {name: fact[row_of_frame] for name, fact in read_facts(table).items()}
+    facts = {name: fact[row_of_frame] for name, fact in table.read_facts().items()}
     offsets = with_facts(offsets, facts)
     if unread := [f"“{name}”" for name in _unread_columns(table, column)]:
         names = first_few(unread, _NAMES_IN_SOURCE)
@@ -55,17 +46,17 @@ def parse_offsets(text: str, source: str, *, file_stem: str = "") -> OffsetList:
 def _unread_columns(table: Table, offset_column: int) -> list[str]:
     """The names of the further columns of numbers. One that may vary the saturation is refused."""
     unread = []
-    read = [offset_column, *offset_columns(table)]
+    read = [offset_column, *table.offset_columns]
     first = 1 if table.counts_rows else 0
     for column in range(first, table.width):
         name = table.name(column)
-        if column in read or is_fact(name) or is_counter(name):
+        if column in read or table.is_fact(column) or table.is_counter(column):
             continue
         is_numeric = table.has_numbers(column)
         varies = len(set(table.column(column)) - {""}) > 1
-        is_suspect = may_be_fact(name) or (is_numeric and not name)
-        if (varies and is_suspect) or labels_conditions(table, column, offset_column):
-            raise unknown_column(table, column)
+        is_suspect = table.may_be_fact(column) or (is_numeric and not name)
+        if (varies and is_suspect) or table.labels_conditions(column, offset_column):
+            raise table.unknown_column(column)
         if is_numeric or is_suspect:
             unread.append(name or str(column + 1))
     return unread
@@ -92,14 +83,13 @@ def _offset_column(table: Table) -> int | None:
     """The column that holds the offsets, or ``None`` where they run along the rows."""
     source, widths = table.source, [len(row) for row in table.rows]
     if table.width == 1:
-        if table.counts_rows and any(map(is_counter, table.names)):
+        if table.counts_rows and table.is_counter(0):
             raise CestError(f"{source} only numbers the frames. Fill in a column of offsets.")
         return 0
     has_ranges = any(":" in cell for row in table.rows for cell in row)
-    has_facts = any(map(is_fact, table.names))
-    if (len(widths) == 1 and not has_facts) or (has_ranges and not table.names):
+    if (len(widths) == 1 and not table.fact_count) or (has_ranges and not table.names):
         return None
-    named = best_offset_columns(table)
+    named = table.best_offset_columns
     if len(named) > 1:
         names = first_few([f"“{table.name(column)}”" for column in named], _NAMES_IN_SOURCE)
         raise CestError(f"{source}: several columns may hold the offsets ({names}). Keep one.")
@@ -107,7 +97,7 @@ def _offset_column(table: Table) -> int | None:
         return named[0]
     if not table.names and min(widths[:-1]) > 2 and widths[-1] < widths[0]:
         return None  # one long row, wrapped
-    if table.width == 2 and len(widths) > 2 and table.counts_rows and not has_facts:
+    if table.width == 2 and len(widths) > 2 and table.counts_rows and not table.fact_count:
         return 1
     line = table.line_numbers[widths.index(table.width)]
     raise CestError(

@@ -1,6 +1,5 @@
 """Runs subspace-net on a scan: one basis for the volume, then the network on each slice."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -26,24 +25,11 @@ _RETURNED_SHARE = 0.55
 """Of the local mean of what the network removed. It buys lesion contrast for a little noise."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Slice:
-    """Where a slice's voxels are: in the list of spectra, and in a padded box around them."""
-
-    voxels: slice
-    places: Tensor
-    shape: tuple[int, int]
-
-    def images(self, rows: Tensor) -> Tensor:
-        """(1, row, y, x) from this slice's part of (row, voxel), with zeros elsewhere."""
-        grid = rows.new_zeros(len(rows), self.shape[0] * self.shape[1])
-        return grid.index_copy_(1, self.places, rows[:, self.voxels]).view(1, -1, *self.shape)
-
-
 @torch.inference_mode()
 def denoise_in_place(
     noise: NoiseModel,
     offsets_ppm: np.ndarray,
+    slices: list[tuple[slice, np.ndarray]],
     *,
     noise_sd: np.ndarray,
     components: int,
@@ -52,7 +38,7 @@ def denoise_in_place(
 ) -> None:
     """Denoise the float32 spectra of ``noise`` within at least ``components`` components.
 
-    ``noise_sd`` has a value for each voxel, and takes the place of the measured one.
+    ``slices`` are those of ``masked_slices``. Each voxel's ``noise_sd`` replaces the measured one.
     """
     values, s0_share = noise.values, noise.s0_share
     correlation = noise.correlation[1:, 1:3].ravel()  # 1 and 2 apart along y, then x
@@ -61,13 +47,16 @@ def denoise_in_place(
     model = load_network(weights).to(device)
     spectra = torch.from_numpy(values)
     sd, s0_row, lags = (torch.from_numpy(row).float()[None] for row in (noise_sd, s0, correlation))
-    slices = _slices(noise.mask)
 
     weight = sd**-2
     mean = spectra @ (weight / weight.sum()).T
     spectra -= mean
+    scatters = [
+        block_scatter(_images(spectra[:, voxels], inside), _images(weight[:, voxels], inside))
+        for voxels, inside in slices
+    ]
     basis = spectral_basis(
-        torch.stack([block_scatter(s.images(spectra), s.images(weight)) for s in slices]).sum(0),
+        torch.stack(scatters).sum(0),
         mean.T,
         torch.tensor(offsets_ppm.tolist())[None],
         voxel_count=torch.tensor([values.shape[1]]),
@@ -77,8 +66,8 @@ def denoise_in_place(
     scores = basis.T @ spectra
     typical_sd = sd.log().mean().exp()
     rows = torch.cat([sd, s0_row / s0_row.median(), torch.ones_like(sd), scores])
-    for done, part in enumerate(slices, start=1):
-        images = part.images(rows).to(device)
+    for done, (voxels, inside) in enumerate(slices, start=1):
+        images = _images(rows[:, voxels], inside).to(device)
         seen = component_images(
             images[:, 3:],
             mean_length=mean.norm().to(device),
@@ -91,8 +80,8 @@ def denoise_in_place(
         )
         estimate = model(seen)[-1]
         removed = masked_mean(masked_mean(seen.values - estimate, seen.mask, 3), seen.mask, 5)
-        estimate = (estimate + _RETURNED_SHARE * removed)[0, 1:].flatten(1).cpu()
-        scores[:, part.voxels] = typical_sd * estimate[:, part.places]
+        estimate = (estimate + _RETURNED_SHARE * removed)[0, 1:].cpu()
+        scores[:, voxels] = typical_sd * estimate[:, *np.nonzero(inside)]
         progress(done / len(slices))
     torch.addmm(mean, basis, scores, out=spectra)
 
@@ -116,12 +105,9 @@ def _load(path: Path, modified_ns: int) -> SubspaceNet:
     return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
 
-def _slices(mask: np.ndarray) -> list[_Slice]:
-    slices, start = [], 0
-    for plane in mask[mask.any(axis=(1, 2))]:
-        y, x = (along - along.min() for along in np.nonzero(plane))
-        height, width = (int(along.max()) // MULTIPLE * MULTIPLE + MULTIPLE for along in (y, x))
-        places = torch.from_numpy(y * width + x)
-        slices.append(_Slice(slice(start, start + len(y)), places, (height, width)))
-        start += len(y)
-    return slices
+def _images(rows: Tensor, inside: np.ndarray) -> Tensor:
+    """(1, row, y, x) from (row, voxel), with zeros elsewhere, and padded to the network's sides."""
+    padded = np.pad(inside, [(0, -side % MULTIPLE) for side in inside.shape])
+    grid = rows.new_zeros(len(rows), padded.size)
+    grid.index_copy_(1, torch.from_numpy(np.flatnonzero(padded)), rows)
+    return grid.view(1, -1, *padded.shape)
