@@ -63,7 +63,7 @@ def test_resampling_an_atlas_does_not_take_labels_times_voxels():
 
 def test_listing_looks_at_each_series_a_few_times(tmp_path, monkeypatch):
     save_dicom(tmp_path, *(classic(stored_values(2, 1), number=n + 1) for n in range(30)))
-    looks, rank = [], series._rank
-    monkeypatch.setattr(series, "_rank", lambda image: looks.append(image) or rank(image))
+    looks, rank = [], series.Series.rank.fget
+    monkeypatch.setattr(series.Series, "rank", property(lambda s: looks.append(s) or rank(s)))
     assert len(nc.list_scans(tmp_path)) == 30
     assert len(looks) < 10 * 30
