@@ -7,6 +7,7 @@ import numpy as np
 from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options, option
 from napari_cest.data.progress import Progress
+from napari_cest.denoisers.neighbourhoods import masked_slices
 from napari_cest.denoisers.spectra import Estimate, Spectra, left_alone
 from napari_cest.noise.floor import is_magnitude_noise, remove_noise_floor
 from napari_cest.noise.model import NOISELESS_SD
@@ -40,8 +41,7 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
     from napari_cest.networks.subspace.network import NAME
     from napari_cest.networks.weights import shipped_path
 
-    values = spectra.values
-    offset_count, voxel_count = values.shape
+    values, offset_count = spectra.values, len(spectra.values)
     if offset_count < _MIN_OFFSETS:
         raise CestError(
             f"{NAME} needs at least {_MIN_OFFSETS} offsets, not {offset_count}. Choose NLM or BM3D."
@@ -54,17 +54,10 @@ def subspace_net(spectra: Spectra, options: SubspaceNetOptions, progress: Progre
         return left_alone(spectra)
     negative_count = int(np.count_nonzero(values < 0))
     kept = min(offset_count, max(COMPONENTS, components.signal_rank + _SPARE_COMPONENTS))
+    weights = (options.weights or shipped_path(NAME)).expanduser()
+    offsets_ppm, slices = spectra.offsets_ppm, list(masked_slices(spectra.mask))
     denoise_in_place(
-        values,
-        spectra.offsets_ppm,
-        spectra.mask,
-        noise_sd=sd,
-        correlation=noise.correlation[1:, 1:3].ravel(),  # 1 and 2 apart along y, then x
-        s0=np.ones(voxel_count) if spectra.s0 is None else spectra.s0,
-        s0_share=noise.s0_share,
-        components=kept,
-        weights=(options.weights or shipped_path(NAME)).expanduser(),
-        progress=progress,
+        noise, offsets_ppm, slices, noise_sd=sd, components=kept, weights=weights, progress=progress
     )
     values += components.mean - values.mean(axis=1, dtype=float, keepdims=True).astype(np.float32)
     detail = f"filtered {kept} of {offset_count} components"
