@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from scipy import fft, ndimage
 
 from napari_cest.comparison.error import estimate_error, residual_structure
-from napari_cest.comparison.jitter import jitter_notes
 from napari_cest.comparison.lesion import contrast_kept, place_lesion
-from napari_cest.comparison.noise import doubts, scan_noise
+from napari_cest.comparison.noise import doubts, jitter_notes, scan_noise
 from napari_cest.comparison.options import CompareOptions
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import CestError

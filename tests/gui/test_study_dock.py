@@ -25,7 +25,7 @@ TUMOUR = [(12, 7), (12, 12), (18, 12), (18, 7)]
 class Study:
     def __init__(self, user):
         self.user, self.dock = user, user.window.findChild(StudyDock)
-        self.state, self.table = self.dock.state, self.dock.subjects.table
+        self.state, self.table = self.dock.state, self.dock.subjects
         self.wait()
 
     def wait(self):

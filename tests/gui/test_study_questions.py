@@ -26,7 +26,7 @@ def test_the_dock_asks_before_it_averages_or_compares_unlike_scans(user, tmp_pat
     user.open(table)
     dock = user.window.findChild(StudyDock)
     wait()
-    assert dock.subjects.table.item(1, 5).text() == "simulated-rat-2/cest"
+    assert dock.subjects.item(1, 5).text() == "simulated-rat-2/cest"
     click("Run")
     assert "Nothing tells the scans of a apart" in dock.error.text()
     click("They are repeats: average them")

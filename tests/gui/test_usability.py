@@ -14,9 +14,9 @@ from qtpy.QtGui import QDropEvent, QKeySequence
 from qtpy.QtTest import QTest
 
 from napari_cest.gui.drawing import _backup_of
+from napari_cest.gui.forms import Fold
 from napari_cest.gui.launch import open_docks
 from napari_cest.gui.shortcuts import KEYS, key_text
-from napari_cest.gui.steps.fold import Fold
 from napari_cest.gui.study.dock import StudyDock
 from napari_cest.gui.widgets import button
 

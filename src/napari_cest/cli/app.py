@@ -20,7 +20,7 @@ _COMMANDS = {
     "commands:train": "Train a network on simulated tissue.",
     "commands:denoisers": "List the denoisers and their options.",
     "commands:methods": "List the quantification methods, their options and what they need.",
-    "compare:compare": "Score denoisers on this scan, without its truth, and recommend one.",
+    "commands:compare": "Score denoisers on this scan, without its truth, and recommend one.",
     "study:study": "Many scans, and the tests across subjects. Run it again to resume or update.",
     "study:tutorial": "Write the tutorial study: six simulated rats whose tumours have less NOE.",
 }

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from napari_cest.cli.console import print_notes, progress_bar
-from napari_cest.cli.flags import RECIPE_GROUPS, Switch, with_flags
+from napari_cest.cli.flags import ANALYSIS_GROUPS, Folder, Source, Switch, with_flags
+from napari_cest.comparison.options import CompareOptions
 from napari_cest.data.options import Options
 from napari_cest.pipeline import recipe as sections
 from napari_cest.pipeline.simulation_options import SimulationOptions
@@ -17,22 +18,8 @@ from napari_cest.pipeline.training_options import TrainingOptions
 with_input_flags = with_flags(Input=sections.ScanOptions, without=["cest"])
 
 
-@with_flags(
-    **RECIPE_GROUPS,
-    without=["cest"],
-)
-def run(
-    source: str | None = None,
-    /,
-    *,
-    out: Path,
-    recipe: Path | None = None,
-    figures: str = "png,svg,pdf",
-    formats: str = "none",
-    overwrite: Switch = False,
-    keep_paths: Switch = False,
-    **options: Any,
-) -> None:
+@with_flags(**ANALYSIS_GROUPS, without=["cest"])
+def run(source: str | None = None, /, *, out: Path, **options: Any) -> None:
     """
     Parameters
     ----------
@@ -40,31 +27,11 @@ def run(
         The CEST series: a file or folder, or a folder of results. Default: the recipe's.
     out
         The folder for the results.
-    recipe
-        Saved settings; other options override them.
-    figures
-        The formats of the figures, or none.
-    formats
-        Write the maps also as mat or dicom.
-    overwrite
-        Also replace drawn ROIs, and files that no export wrote. Inputs are never replaced.
-    keep_paths
-        Name the inputs' files and folders in the results. They may hold patients' names.
     """
     from napari_cest.report.run import run as run_scan
 
     with progress_bar() as progress:
-        result = run_scan(
-            source,
-            out=out,
-            recipe=recipe,
-            figures=figures,
-            formats=formats,
-            overwrite=overwrite,
-            keep_paths=keep_paths,
-            progress=progress,
-            **options,
-        )
+        result = run_scan(source, out=out, progress=progress, **options)
     for title, step in result.analysis.steps.items():
         print(f"{title}: {result.analysis.headlines[title]}")
         print_notes(step.notes)
@@ -73,15 +40,52 @@ def run(
     print(f"Wrote the maps, tables and report.html to {out}")
 
 
-@with_input_flags
-def info(
-    source: str, /, *, as_json: Annotated[Switch, Parameter("--json")] = False, **options: Any
+@with_flags(
+    Scoring=CompareOptions, **ANALYSIS_GROUPS, without=["cest", "uncertainty", "figures", "formats"]
+)
+def compare(
+    source: str | None = None, /, *, out: Path, methods: str | None = None, **options: Any
 ) -> None:
     """
     Parameters
     ----------
     source
-        A file or folder.
+        The CEST series: a file or folder. Default: the recipe's.
+    out
+        The folder for scores.csv and the report.
+    methods
+        Names like pca-median,nlm, or all. Default: all that need no training, and only the
+        quick ones on a large scan. The one named by --denoise runs with --denoise-options.
+    """
+    from napari_cest.comparison.run import compare as compare_scan
+    from napari_cest.comparison.table import cautions
+    from napari_cest.comparison.views import score_columns
+
+    with progress_bar() as progress:
+        result = compare_scan(source, out=out, methods=methods, progress=progress, **options)
+    comparison = result.comparison
+    print(f"Data: {comparison.loaded.summary}")
+    print_notes([*(note for note in comparison.loaded.notes if note.warning), *comparison.notes])
+    columns, width = score_columns(comparison)[:6], max(map(len, ["Method", *comparison.trials]))
+    print("Method".ljust(width), *(f"{column.title:>10}" for column in columns))
+    for name in comparison.trials:
+        print(name.ljust(width), *(c.cells[name][1].rjust(max(10, len(c.title))) for c in columns))
+    for name, trial in comparison.trials.items():
+        for text in cautions(trial):
+            print(f"Warning: {name}: {text}")
+    for name, reason in comparison.refusals.items():
+        print(f"Warning: {name} did not run: {reason}")
+    print(result.recommendation.reason)
+    print(f"Wrote scores.csv and report.html to {out}")
+
+
+@with_input_flags
+def info(
+    source: Source, /, *, as_json: Annotated[Switch, Parameter("--json")] = False, **options: Any
+) -> None:
+    """
+    Parameters
+    ----------
     as_json
         Print JSON.
     """
@@ -105,12 +109,10 @@ def info(
 
 
 @with_input_flags
-def convert(source: str, /, *, out: Path, overwrite: Switch = False, **options: Any) -> None:
+def convert(source: Source, /, *, out: Path, overwrite: Switch = False, **options: Any) -> None:
     """
     Parameters
     ----------
-    source
-        A file or folder.
     out
         The file to write, ending in .nii.gz or .nii.
     overwrite
@@ -128,13 +130,7 @@ def convert(source: str, /, *, out: Path, overwrite: Switch = False, **options: 
 
 
 @with_flags(Phantom=SimulationOptions)
-def simulate(*, out: Path, **options: Any) -> None:
-    """
-    Parameters
-    ----------
-    out
-        The folder to write to.
-    """
+def simulate(*, out: Folder, **options: Any) -> None:
     from napari_cest.pipeline.simulation import write_simulation
 
     settings = SimulationOptions.parse(options)

@@ -2,16 +2,41 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from cyclopts import Group, Parameter
 
-from napari_cest.data.options import Options, declared
+from napari_cest.data.options import Options, declared, option
 from napari_cest.pipeline import recipe
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Switch = Annotated[bool, Parameter(negative=())]
-RECIPE_GROUPS: dict[str, Any] = {
+Source = Annotated[str, Parameter(help="A file or folder.")]
+Folder = Annotated[Path, Parameter(help="The folder to write to.")]
+
+
+class FileOptions(Options):
+    """The keywords that the API's ``run``, ``compare`` and ``run_study`` share."""
+
+    recipe: str | None = option(None, "Recipe", "Saved settings; other options override them.")
+    figures: str = option("png,svg,pdf", "Figures", "Their formats, or none.")
+    formats: str = option("none", "Formats", "Write the maps also as mat or dicom.")
+    overwrite: bool = option(
+        False,
+        "Overwrite",
+        "Also replace drawn ROIs, and files that were edited or that this command did not write. "
+        "Inputs are never replaced.",
+    )
+    keep_paths: bool = option(
+        False,
+        "Keep paths",
+        "Name the inputs' files and folders in the results. They may hold patients' names.",
+    )
+
+
+ANALYSIS_GROUPS: dict[str, Any] = {
+    "Files": FileOptions,
     "Data": recipe.DataOptions,
     "Correct": recipe.CorrectOptions,
     "Denoise": recipe.DenoiseOptions,

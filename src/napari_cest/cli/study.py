@@ -6,29 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from napari_cest.cli.console import print_notes, progress_bar
-from napari_cest.cli.flags import RECIPE_GROUPS, Switch, with_flags
+from napari_cest.cli.flags import ANALYSIS_GROUPS, Folder, Switch, with_flags
 from napari_cest.data.errors import CestError
 from napari_cest.study.options import StudyOptions
 
 
-@with_flags(
-    Statistics=StudyOptions,
-    **RECIPE_GROUPS,
-    without=["cest"],
-)
+@with_flags(Statistics=StudyOptions, **ANALYSIS_GROUPS, without=["cest"])
 def study(
     table: Path,
     /,
     *,
     out: Path,
-    recipe: Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    figures: str = "png,svg,pdf",
     scan_figures: Switch = False,
-    formats: str = "none",
-    overwrite: Switch = False,
-    keep_paths: Switch = False,
     **options: Any,
 ) -> None:
     """
@@ -36,25 +27,16 @@ def study(
     ----------
     table
         CSV or XLSX with a row for each scan: subject, cest, and optionally group, condition,
-        repeat, exclude and any option below. Or a project.
+        repeat, exclude and any option below. Its columns override the options and the recipe.
+        Or a project.
     out
         The folder for the results.
-    recipe
-        Saved settings. Other options override them, and the table's columns override both.
     workers
         Processes of the local cluster. Default: one for each core. 0 works in this process.
     scheduler
         The address of a dask scheduler to use instead, like tcp://node1:8786.
-    figures
-        The formats of the study's figures, or none.
     scan_figures
         Also draw each scan's own figures, as run does. It is slower.
-    formats
-        Write each scan's maps also as mat or dicom.
-    overwrite
-        Also replace files that no run wrote, or that were edited. Inputs are never replaced.
-    keep_paths
-        Let the exported recipes hold the paths of the inputs, which may name patients.
     """
     from napari_cest.study.run import run_study
 
@@ -67,20 +49,8 @@ def study(
                 shown.add(label)
                 print(label, file=sys.stderr, flush=True)
 
-        result = run_study(
-            table,
-            out=out,
-            recipe=recipe,
-            workers=workers,
-            scheduler=scheduler,
-            figures=figures,
-            scan_figures=scan_figures,
-            formats=formats,
-            overwrite=overwrite,
-            keep_paths=keep_paths,
-            progress=progress,
-            **options,
-        )
+        options |= {"workers": workers, "scheduler": scheduler, "scan_figures": scan_figures}
+        result = run_study(table, out=out, progress=progress, **options)
     _print_summary(result)
     print(f"Wrote {'status.csv' if result.kept_earlier else 'the tables and report.html'} to {out}")
     if result.failed:
@@ -106,13 +76,7 @@ def _print_summary(result: Any) -> None:
         print(f"  Scans with warnings of their own, which status.csv lists: {warned}")
 
 
-def tutorial(*, out: Path) -> None:
-    """
-    Parameters
-    ----------
-    out
-        The folder to write to.
-    """
+def tutorial(*, out: Folder) -> None:
     from napari_cest.study.tutorial import write_tutorial_study
 
     with progress_bar() as progress:

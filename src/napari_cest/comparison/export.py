@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from napari_cest.comparison import views
 from napari_cest.comparison.recommendation import recommend
@@ -17,12 +16,11 @@ from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.io.folder_export import MANIFEST, replacing_results
 from napari_cest.io.table import write_csv
 from napari_cest.pipeline.recipe_file import input_paths
-from napari_cest.report.figures import most_telling_slice, outline, render
+from napari_cest.report.figures import render, tile_figure
 from napari_cest.report.html import naming, render_page
+from napari_cest.report.style import MapStyle
 
 SCORES, REPORT = "scores.csv", "report.html"
-_TILE_INCHES = 1.9
-_MOST_ACROSS = 5
 
 
 def export_comparison(
@@ -87,40 +85,11 @@ def _report(
 
 
 def _tile_figure(comparison: Comparison, shown: views.Tiles, labels: np.ndarray | None) -> Figure:
-    z = comparison.loaded.z
-    mask = z.geometry.upright(z.inside)
-    regions = np.zeros_like(mask, np.uint8) if labels is None else z.geometry.upright(labels)
-    index = most_telling_slice(mask, regions)
-    left, top, right, bottom = views.mask_box(comparison)
-    _, row_mm, column_mm = z.geometry.upright_voxel_mm
-    shape = (bottom - top) * row_mm / ((right - left) * column_mm)
-    side = _TILE_INCHES - 0.08
-    tall, count = side * float(np.clip(shape, 0.4, 1.3)), len(shown.images)
-    down = -(-count // _MOST_ACROSS)
-    across = -(-count // down)
-    width, height = _MOST_ACROSS * _TILE_INCHES, down * (tall + 0.3) + 0.62
-    figure, size = Figure((width, height)), np.array([width, height, width, height])
-    low, high = shown.limits
-    for tile, (name, image) in enumerate(shown.images.items()):
-        x, y = tile % across * _TILE_INCHES + 0.04, height - (tile // across + 1) * (tall + 0.3)
-        axes = figure.add_axes(tuple([x, y, side, tall] / size), facecolor="black")
-        drawn = axes.imshow(
-            image[index],
-            shown.colours,
-            vmin=low,
-            vmax=high,
-            aspect=row_mm / column_mm,
-            interpolation="nearest",
-        )
-        outline(axes, regions[index])
-        axes.set(xticks=[], yticks=[], xlim=(left, right), ylim=(bottom, top))
+    z, styles = comparison.loaded.z, []
+    for name, image in shown.images.items():
         label = shown.labels[name]
-        axes.set_title(label if len(label) < 28 else f"{label[:26]}…", fontsize=9, y=1.0, pad=3)
-        for at, text in zip((0.05, 0.95), z.geometry.side_labels or (), strict=False):
-            axes.text(at, 0.96, text, color="w", ha="center", va="top", transform=axes.transAxes)
-    bar = figure.add_axes(tuple([0.3, 0.43, 2 * _TILE_INCHES - 0.6, 0.11] / size))
-    figure.colorbar(drawn, cax=bar, orientation="horizontal", ticks=MaxNLocator(4))
-    where = f", slice {index + 1}/{len(mask)}" if len(mask) > 1 else ""
-    bar.set_xlabel(shown.title + where, fontsize=9, labelpad=1)
-    bar.tick_params(labelsize=8)
+        title = label if len(label) < 28 else f"{label[:26]}…"
+        styles.append(MapStyle(z.geometry.from_upright(image), title, shown.colours, shown.limits))
+    figure = tile_figure(z, styles, labels, one_bar=True, across=5, inches=2.1)
+    figure.supxlabel(shown.title, x=0.015, y=0.06, ha="left", size=9)
     return figure

@@ -20,6 +20,7 @@ from napari_cest.comparison.trials import (
     run_trials,
 )
 from napari_cest.data.errors import CestError
+from napari_cest.data.options import words
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.pipeline.preparation import prepare
@@ -89,10 +90,8 @@ def compare(
     work = Work(progress)
     prepared = prepare(settings.inputs, work=work)
     loaded = prepared.loaded
-    labels = None
-    if settings.rois:
-        labels, label_notes = loaded.door.labels(settings.rois)
-        notes += label_notes
+    labels, doubts = loaded.door.labels(settings.rois) if settings.rois else (None, ())
+    notes += doubts
     if chosen is None:
         chosen, note = _by_default(loaded.z, settings)
         notes += note
@@ -122,8 +121,7 @@ def _by_default(z: CestSeries, recipe: Recipe) -> tuple[Methods, tuple[Note, ...
 def _with_options(methods: str | Iterable[str] | Methods, recipe: Recipe) -> Methods:
     """Refuses a misspelt name or option now, not after minutes of work."""
     if isinstance(methods, str):
-        names = methods.lower().replace(",", " ").replace(";", " ").split()
-        methods = DENOISERS.keys() if names == ["all"] else names
+        methods = DENOISERS.keys() if words(methods) == ["all"] else words(methods)
     if not isinstance(methods, Mapping):
         methods = {n: recipe.denoise_options if n == recipe.denoise else {} for n in methods}
     if not methods:

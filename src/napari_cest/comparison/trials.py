@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from napari_cest.comparison.error import estimate_error, residual_structure
-from napari_cest.comparison.jitter import jitter_notes
 from napari_cest.comparison.lesion import Lesion, contrast_kept, place_lesion
-from napari_cest.comparison.noise import doubts, scan_noise
+from napari_cest.comparison.noise import doubts, jitter_notes, scan_noise
 from napari_cest.comparison.options import CompareOptions
 from napari_cest.comparison.truth import find_truth
 from napari_cest.data.errors import Cancelled, CestError

@@ -87,30 +87,15 @@ def tiles(comparison: Comparison, view: str, frame: int) -> Tiles:
     return Tiles(title, upright, labels, colours, limits)
 
 
-def mask_box(comparison: Comparison) -> tuple[float, float, float, float]:
-    """Left, top, right and bottom of the upright mask with a margin; voxel centres are whole."""
-    z = comparison.loaded.z
-    voxels = np.argwhere(z.geometry.upright(z.inside).any(axis=0))
-    margin = 0.5 + 0.03 * np.ptp(voxels, axis=0).max()
-    (top, left), (bottom, right) = voxels.min(axis=0) - margin, voxels.max(axis=0) + margin
-    return left, top, right, bottom
-
-
 def score_columns(comparison: Comparison) -> list[Column]:
     trials = comparison.trials
     scores = {name: table.trial_scores(comparison, trial) for name, trial in trials.items()}
     known = table.trial_scores(comparison, comparison.baseline)
-    return [
-        Column(
-            *_SCORES[key],
-            {
-                name: (own[key], _score_text(key, own[key], trials[name]))
-                for name, own in scores.items()
-            },
-        )
-        for key in _SCORES
-        if key in known
-    ]
+
+    def cells(key: str) -> dict[str, tuple[float, str]]:
+        return {n: (own[key], _score_text(key, own[key], trials[n])) for n, own in scores.items()}
+
+    return [Column(*_SCORES[key], cells(key)) for key in _SCORES if key in known]
 
 
 def shift_columns(comparison: Comparison, name: str, labels: np.ndarray | None) -> list[Column]:

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QTimer
+
+from napari_cest.gui.widgets import single_shot
 
 _FONT_POINTS = 8
 _PAUSE_MS = 100
@@ -32,9 +33,7 @@ class Canvas(FigureCanvasQTAgg):
         self._is_stale = False
         self._columns = columns
         self.setMinimumSize(170 * columns, height)
-        self._pause = QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.timeout.connect(self.replot)
+        self._pause = single_shot(self, self.replot, _PAUSE_MS)
         viewer.events.theme.connect(self.replot)
 
     @cached_property
@@ -56,7 +55,7 @@ class Canvas(FigureCanvasQTAgg):
         """``after_pause`` waits for calls to cease, so that a plot does not hold up the brush."""
         self._draw = draw
         if after_pause:
-            self._pause.start(_PAUSE_MS)
+            self._pause.start()
         else:
             self.replot()
 

@@ -13,7 +13,7 @@ from napari_cest.gui.layers import Layers
 from napari_cest.gui.session import Session
 from napari_cest.pipeline.loading import Loaded
 from napari_cest.report.figures import most_telling_slice
-from napari_cest.report.style import bulk_range, grey_range, map_style
+from napari_cest.report.style import MapStyle, bulk_range, grey_range, map_style
 from napari_cest.report.wording import offset_text
 
 _OVERLAYS = {"title": "top_left", "left": "middle_left", "right": "middle_right"}
@@ -126,15 +126,9 @@ class Display(QObject):
         name, image = views.background(loaded, views.available_maps(self._session).get("t1"))
         layer = self.layers.get("background")
         if layer is None or not np.shares_memory(layer.data, image):
-            self.layers.show_image(
-                "background",
-                image,
-                geometry,
-                name=name,
-                colours=colormaps["gray"],
-                limits=grey_range(image),
-                refinement=geometry.shape[2] // loaded.z.geometry.shape[2],
-            )
+            style = MapStyle(image, name, colormaps["gray"], grey_range(image))
+            refinement = geometry.shape[2] // loaded.z.geometry.shape[2]
+            self.layers.show_image("background", style, geometry, refinement=refinement)
 
     def _show_frames(self, loaded: Loaded) -> None:
         stack = views.available_frames(self._session).get(self.shown)
@@ -153,10 +147,8 @@ class Display(QObject):
             limits, colours = (-reach, reach), colormaps["coolwarm"]
         else:  # one scale for before and after
             limits = bulk_range(loaded.z.values[frame], (0.5, 99.5))
-        geometry = loaded.z.geometry
-        self.layers.show_image(
-            "frames", values, geometry, name=stack.label, colours=colours, limits=limits
-        )
+        style = MapStyle(values, stack.label, colours, limits)
+        self.layers.show_image("frames", style, loaded.z.geometry)
         self.viewer.dims.set_point(self.viewer.dims.ndim - 4, frame)
         self._offsets_ppm = stack.offsets_ppm
 
@@ -185,14 +177,7 @@ class Display(QObject):
             self._title += f": {legend}"
         if preview:
             self._title += ", coarse preview" if preview.step > 1 else ", preview of one slice"
-        self.layers.show_image(
-            "map",
-            style.values,
-            geometry,
-            name=style.title,
-            colours=style.colours,
-            limits=style.limits if rescale else None,
-        )
+        self.layers.show_image("map", style, geometry, rescale=rescale)
 
     def _frame_the_mask(self, loaded: Loaded) -> None:
         geometry, viewer = loaded.z.geometry, self.viewer

@@ -1,6 +1,6 @@
 """Forms, whose rows magicgui builds from the declarations of options."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from types import NoneType
 from typing import Any, get_args, get_origin
@@ -11,8 +11,17 @@ from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFormLayout, QLabel, QMenu, QWidget
 
+from napari_cest.data.errors import CestError
 from napari_cest.data.options import Options, declared
-from napari_cest.gui.widgets import PathRow, button, choose_path, fit_to_dock, menu_button, tooltip
+from napari_cest.gui.widgets import (
+    PathRow,
+    button,
+    choose_path,
+    fit_to_dock,
+    menu_button,
+    stack,
+    tooltip,
+)
 
 _SPELLINGS = "Hz", "T", "mT", "WASSR", "WASABI", "Lorentzian", "Rician"
 _CHOICE_LABELS = {word.lower(): word for word in _SPELLINGS} | {
@@ -172,6 +181,59 @@ class Form(QWidget):
         line.native.setModified(False)
         if line.is_edited:
             self.edited.emit(name, line.value)
+
+
+class EntryForm(Form):
+    """The options of a denoiser or a quantification method, which a recipe holds as a dictionary.
+
+    ``store`` receives those that differ from their defaults. ``attempt`` shows refusals.
+    """
+
+    def __init__(self, options: type[Options], attempt: Callable, store: Callable) -> None:
+        super().__init__(options)
+        self._declared, self._attempt, self._store = options, attempt, store
+        self._stored: dict[str, Any] = {}
+        self.edited.connect(self._edit)
+
+    def show_stored(self, stored: dict[str, Any]) -> None:
+        self._stored = stored
+        try:
+            self.show_values(self._declared.parse(stored))
+        except CestError:  # a recipe's faulty options: the run refuses them, in this step
+            self.show_values(self._declared())
+
+    def _edit(self, name: str, value: Any) -> None:
+        self._attempt(self._change, name, value)
+        self.show_stored(self._stored)  # a refused entry goes back to the value in use
+
+    def _change(self, name: str, value: Any) -> None:
+        known = {k: v for k, v in self._stored.items() if k in self._declared.model_fields}
+        self._store(self._declared.parse({**known, name: value}).model_dump(exclude_defaults=True))
+
+
+class Fold(QWidget):
+    """A form that is folded away. Its header counts the settings in use, so none acts unseen."""
+
+    def __init__(self, title: str, form: Form, tip: str) -> None:
+        super().__init__()
+        self._title, self.form = title, form
+        self.header = button("", lambda: self.expand(form.isHidden()), tip)
+        self.header.setStyleSheet(
+            "QPushButton { text-align: left; background: transparent; padding: 1px }"
+        )
+        form.layout().setContentsMargins(10, 4, 0, 4)
+        stack(self, self.header, form)
+        form.values_shown.connect(self._show_header)
+        self.expand(False)
+
+    def expand(self, expanded: bool) -> None:
+        self.form.setVisible(expanded)
+        self._show_header()
+
+    def _show_header(self) -> None:
+        arrow = "▸" if self.form.isHidden() else "▾"
+        count = f"  ({len(self.form.in_use)} set)" if self.form.in_use else ""
+        self.header.setText(f"{arrow} {self._title}{count}")
 
 
 def _widget(field: FieldInfo) -> Any:

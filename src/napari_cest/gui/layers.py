@@ -11,7 +11,7 @@ from napari.utils.colormaps import Colormap, DirectLabelColormap
 
 from napari_cest.data.geometry import Geometry
 from napari_cest.gui.window import canvas_widget
-from napari_cest.report.style import series_colour
+from napari_cest.report.style import MapStyle, series_colour
 
 GEOMETRY_KEY, SOURCE_KEY = "napari_cest_geometry", "napari_cest_source"
 _AXES = "offset", "slice", "y", "x"
@@ -64,34 +64,32 @@ class Layers:
     def show_image(
         self,
         role: str,
-        values: np.ndarray,
+        style: MapStyle,
         geometry: Geometry,
         *,
-        name: str,
-        colours: MplColormap,
-        limits: tuple[float, float] | None,
+        rescale: bool = True,
         refinement: int = 1,
     ) -> None:
-        """``limits`` of ``None`` keep the layer's colours and contrast as they are."""
-        layer, upright = self.get(role), geometry.upright(values)
+        """Without ``rescale``, the layer keeps its colours and contrast as they are."""
+        layer, upright = self.get(role), geometry.upright(style.values)
         if layer is not None and layer.data.shape[-3:] != upright.shape[-3:]:
             self.remove(role)
             layer = None
         if layer is None:
             place = placement(geometry, upright.ndim, refinement=refinement)
-            layer = Image(upright, name=name, rgb=False, contrast_limits=(0, 1), **place)
+            layer = Image(upright, name=style.title, rgb=False, contrast_limits=(0, 1), **place)
             self._add(role, layer)
             layer.colorbar.visible = role != "background"
-        elif self._sources.get(role) is not values:
+        elif self._sources.get(role) is not style.values:
             layer.data = upright
-        self._sources[role] = values
-        if limits is not None:
-            if layer.colormap.name != colours.name:
-                layer.colormap = _colormap(colours)
-            low, high = limits
-            layer.contrast_limits = limits
+        self._sources[role] = style.values
+        if rescale:
+            if layer.colormap.name != style.colours.name:
+                layer.colormap = _colormap(style.colours)
+            low, high = style.limits
+            layer.contrast_limits = low, high
             layer.contrast_limits_range = low - (high - low), high + (high - low)
-        layer.name = name
+        layer.name = style.title
         if not layer.visible:  # napari redraws on every assignment
             layer.visible = True
 

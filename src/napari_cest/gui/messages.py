@@ -51,13 +51,10 @@ class Answers(QWidget):
 
 
 def text_label(style: str = "") -> QLabel:
-    label = QLabel()
+    label = QLabel(wordWrap=True, visible=False, styleSheet=f"QLabel {{ {style} }}")
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setWordWrap(True)
     label.setMinimumWidth(1)  # a long path must not widen the dock
-    label.setStyleSheet(f"QLabel {{ {style} }}")
-    label.hide()
     return label
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from napari_cest.data.errors import Answer, Cancelled, CestError
 from napari_cest.data.series import CestSeries, Note
@@ -14,6 +14,7 @@ from napari_cest.denoisers.registry import DENOISERS, Denoised, run_denoiser
 from napari_cest.gui.backups import digest
 from napari_cest.gui.jobs import Job, Runner
 from napari_cest.gui.warmup import warmup
+from napari_cest.gui.widgets import single_shot
 from napari_cest.io.scans import read_scan
 from napari_cest.pipeline.analysis import STEP_TITLES, Analysis, StepResult, analyse
 from napari_cest.pipeline.fields import Fields
@@ -72,9 +73,7 @@ class Session(QObject):
         self._arrived: list[StepResult] = []
         self._arrived_preview: Preview | None = None
         self._arrived_prepared: Prepared | None = None
-        self._patience = QTimer(self)
-        self._patience.setSingleShot(True)
-        self._patience.timeout.connect(self._show_arrived)
+        self._patience = single_shot(self, self._show_arrived)
 
     @property
     def loaded(self) -> Loaded | None:

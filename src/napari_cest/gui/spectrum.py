@@ -7,23 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLineEdit, QWidget
 
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.widgets import Choice, button, row
+from napari_cest.gui.widgets import Choice, button, row, stack
 from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace, workspace_of
 from napari_cest.pipeline.regions import region_spectra
 from napari_cest.quantify.method import Fit
 from napari_cest.quantify.pools import BACKGROUND_POOLS, pool_label
-from napari_cest.report.plots import (
-    asymmetry_curve,
-    draw_roi_asymmetry,
-    draw_roi_spectra,
-    label_asymmetry,
-    label_spectrum,
-    offset_limits,
-)
+from napari_cest.report import plots
 from napari_cest.report.style import ACCENT, ALERT, NEUTRAL, bulk_range, pool_colour, series_colour
 from napari_cest.report.wording import number
 
@@ -57,21 +50,16 @@ class SpectrumDock(QWidget):
         self.mode = Choice("The spectrum of one voxel, or each region's mean.")
         self.mode.offer({"voxel": "Under the cursor", "regions": "ROI means ± SD"}, "voxel")
         self.mode.setMinimumContentsLength(14)
-        self.readout = QLineEdit()  # a label's new text would lay out the whole window again
-        self.readout.setReadOnly(True)
+        # Not a label, whose new text would lay out the whole window again.
+        self.readout = QLineEdit(readOnly=True, styleSheet="background: transparent")
         self.readout.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.readout.setStyleSheet("background: transparent")
         self.readout.setToolTip("The voxel, counted from 0, and its value.")
         pin = button("Pin", self.pin, "Keep this voxel's spectrum. So does a Shift-click.", "pin")
         unpin = button("Unpin", self.unpin, "Remove the kept spectra.", "unpin")
-        bar = row(self.mode, self.readout, pin, unpin)
-        bar.layout().setStretch(1, 1)
+        bar = row(self.mode, self.readout, pin, unpin, grow=[self.readout])
         self.canvas = Canvas(workspace.viewer, height=150, columns=2)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 0, 4, 0)
-        layout.setSpacing(0)
-        layout.addWidget(bar)
-        layout.addWidget(self.canvas, 1)
+        stack(self, bar, self.canvas, grow=[self.canvas])
+        self.setContentsMargins(4, 0, 4, 0)
 
         self.mode.currentIndexChanged.connect(self._rebuild)
         self.canvas.on_top = self._draw_curves
@@ -132,8 +120,8 @@ class SpectrumDock(QWidget):
         assert session.loaded is not None
         z = session.processed.z if session.processed else session.loaded.z
         spectra = region_spectra(z, self.workspace.drawing.labels)
-        draw_roi_spectra(spectrum, spectra)
-        draw_roi_asymmetry(detail, spectra)
+        plots.draw_roi_spectra(spectrum, spectra)
+        plots.draw_roi_asymmetry(detail, spectra)
 
     def _prepare_voxel(self, spectrum: Axes, detail: Axes) -> None:
         session = self._session
@@ -154,26 +142,22 @@ class SpectrumDock(QWidget):
             curve(spectrum, "error", "-", ALERT, "± 2 SE")
             self.curves["error"].set_alpha(0.4)
         for index, voxel in enumerate(self.pins):
-            style: dict[str, Any] = {
-                "color": series_colour(2 + index),
-                "linewidth": 0.8,
-                "label": self._name(voxel),
-            }
-            spectrum.plot(z.offsets_ppm, z.values[:, *voxel], **style)
+            colour, name = series_colour(2 + index), self._name(voxel)
+            spectrum.plot(z.offsets_ppm, z.values[:, *voxel], c=colour, linewidth=0.8, label=name)
         for axes in (spectrum, detail):
-            label_spectrum(axes, z.offsets_ppm)
+            plots.label_spectrum(axes, z.offsets_ppm)
         sample = slice(None, None, 1 + int(z.inside.sum()) // 300)
         some = z.values.reshape(len(z.values), -1)[:, np.flatnonzero(z.inside)[sample]]
         spectrum.set_ylim(0, max(1.05, bulk_range(some)[1]))
         if fit is None:
             curve(detail, "asymmetry", ".-", ACCENT, "MTRasym")
-            positive_ppm, percent = asymmetry_curve(z.offsets_ppm, some)
+            positive_ppm, percent = plots.asymmetry_curve(z.offsets_ppm, some)
             top = max(1.0, 1.5 * bulk_range(np.abs(percent[positive_ppm > 1]))[1])
-            label_asymmetry(detail, z.offsets_ppm)
+            plots.label_asymmetry(detail, z.offsets_ppm)
             detail.set_ylim(-top, top)
         else:
             self._fit_columns = np.cumsum(z.inside).reshape(z.inside.shape) - 1
-            self._fine_ppm = np.linspace(*offset_limits(z.offsets_ppm), _CURVE_POINTS)
+            self._fine_ppm = np.linspace(*plots.offset_limits(z.offsets_ppm), _CURVE_POINTS)
             curve(spectrum, "fit", "--", self.canvas.text_colour, "Fit")
             pools = fit.split(z.offsets_ppm, np.arange(z.inside.sum())[sample])
             heights = np.zeros(some.shape[1])
@@ -209,7 +193,7 @@ class SpectrumDock(QWidget):
             ends = np.c_[spectrum - reach, spectrum + reach, np.full_like(reach, np.nan)]
             points["error"] = offsets.repeat(3), ends.ravel()  # one line, broken into bars
         if (fit := self._fit) is None:
-            return points | {"asymmetry": asymmetry_curve(offsets, spectrum[:, None])}
+            return points | {"asymmetry": plots.asymmetry_curve(offsets, spectrum[:, None])}
         column, fine = [self._fit_columns[voxel]], self._fine_ppm
         points["fit"] = fine, fit.predict(fine, column)[:, 0]
         points["residual"] = offsets, spectrum - fit.predict(offsets, column)[:, 0]

@@ -16,6 +16,7 @@ from qtpy.QtWidgets import (
     QPushButton,
     QScrollArea,
     QTableWidget,
+    QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
@@ -35,8 +36,7 @@ class Choice(QComboBox):
     """A dropdown whose entries change."""
 
     def __init__(self, tip: str = "", *keys: str) -> None:
-        super().__init__()
-        self.setToolTip(tooltip(tip, *keys))
+        super().__init__(toolTip=tooltip(tip, *keys))
         fit_to_dock(self)
 
     def step(self, by: int) -> None:
@@ -54,6 +54,44 @@ class Choice(QComboBox):
             self.setCurrentIndex(list(choices).index(current) if current in choices else -1)
 
 
+class Table(QTableWidget):
+    """``columns`` give each title's tooltip. ``headed`` rows have a number or a title."""
+
+    def __init__(
+        self,
+        columns: Mapping[str, str],
+        rows: int = 0,
+        *,
+        row_pixels: int = ROW_PIXELS,
+        editable: bool = False,
+        headed: bool = False,
+    ) -> None:
+        super().__init__(rows, 0, styleSheet=_TABLE_STYLE, wordWrap=False)
+        self.title_columns(columns)
+        self.verticalHeader().setMinimumSectionSize(row_pixels)
+        self.verticalHeader().setDefaultSectionSize(row_pixels)
+        self.verticalHeader().setHidden(not headed)
+        if not editable:
+            self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+
+    def title_columns(self, columns: Mapping[str, str]) -> None:
+        self.setColumnCount(len(columns))
+        for place, (title, tip) in enumerate(columns.items()):
+            self.setHorizontalHeaderItem(place, Item(title, tip))
+
+
+class Item(QTableWidgetItem):
+    """A cell of a table, or a title."""
+
+    def __init__(self, text: str = "", tip: str = "", *, bold: bool = False) -> None:
+        super().__init__(text)
+        self.setToolTip(tooltip(tip))
+        if bold:
+            font = self.font()
+            font.setBold(True)
+            self.setFont(font)
+
+
 def fit_to_dock(dropdown: QComboBox) -> None:
     """Keep a dropdown narrow, and unchanged by scrolling through the dock."""
     dropdown.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -69,10 +107,9 @@ class PathRow(QWidget):
     dropped = Signal(str)
 
     def __init__(self, line: QLineEdit, browse: QPushButton) -> None:
-        super().__init__()
+        super().__init__(acceptDrops=True)
         line.setAcceptDrops(False)  # it would paste a URL into its text
         browse.setFixedWidth(26)
-        self.setAcceptDrops(True)
         _fill(QHBoxLayout(self), (line, browse), spacing=4)
 
     def dragEnterEvent(self, event: Any) -> None:
@@ -119,9 +156,7 @@ def single_shot(parent: Any, function: Callable[[], Any], delay_ms: int = 0) -> 
 
 
 def button(text: str, action: Callable[[], Any], tip: str = "", *keys: str) -> QPushButton:
-    widget = QPushButton(text)
-    widget.setAutoDefault(False)
-    widget.setToolTip(tooltip(tip, *keys))
+    widget = QPushButton(text, autoDefault=False, toolTip=tooltip(tip, *keys))
     widget.clicked.connect(lambda: action())
     return widget
 
@@ -132,26 +167,6 @@ def menu_button(text: str, menu: QMenu, tip: str = "", *keys: str) -> QPushButto
 
     widget = button(text, drop_down, tip, *keys)
     return widget
-
-
-def table(
-    columns: Mapping[str, str], rows: int = 0, *, row_pixels: int = ROW_PIXELS
-) -> QTableWidget:
-    """``columns`` give each title's tooltip."""
-    widget = QTableWidget(rows, 0)
-    title_columns(widget, columns)
-    widget.verticalHeader().setMinimumSectionSize(row_pixels)
-    widget.verticalHeader().setDefaultSectionSize(row_pixels)
-    widget.setStyleSheet(_TABLE_STYLE)
-    widget.setWordWrap(False)
-    return widget
-
-
-def title_columns(widget: QTableWidget, columns: Mapping[str, str]) -> None:
-    widget.setColumnCount(len(columns))
-    widget.setHorizontalHeaderLabels(list(columns))
-    for place, tip in enumerate(columns.values()):
-        widget.horizontalHeaderItem(place).setToolTip(tooltip(tip))
 
 
 def row(*widgets: QWidget, grow: Collection[QWidget] = ()) -> QWidget:
@@ -166,14 +181,19 @@ def stack(holder: QWidget, *widgets: QWidget, spacing: int = 0, grow: Collection
     _fill(QVBoxLayout(holder), widgets, spacing, grow)
 
 
+def column(*widgets: QWidget, spacing: int, grow: Collection[QWidget] = ()) -> QWidget:
+    """A ``stack`` in a new widget."""
+    holder = QWidget()
+    stack(holder, *widgets, spacing=spacing, grow=grow)
+    return holder
+
+
 def scrolling(*widgets: QWidget, spacing: int) -> QScrollArea:
     """Widgets one below the other, with a scroll bar if they need one."""
-    page, area = QWidget(), QScrollArea()
-    stack(page, *widgets, spacing=spacing)
+    page, area = column(*widgets, spacing=spacing), QScrollArea(widgetResizable=True)
     page.layout().addStretch()
     page.setContentsMargins(0, 0, 2, 0)
     area.setWidget(page)
-    area.setWidgetResizable(True)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFrameShape(QScrollArea.Shape.NoFrame)
     return area

@@ -2,8 +2,10 @@
 
 import textwrap
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from napari_cest.data.series import main_maps
+from napari_cest.data.series import CestSeries, main_maps
 from napari_cest.pipeline.analysis import Analysis
 from napari_cest.pipeline.regions import Regions
 from napari_cest.report import plots
@@ -28,7 +30,7 @@ _DPI = 200
 _MOST_SLICES = 12
 _COLUMNS = 3
 _CONTEXT_ROLES = "field", "quality", "flag"
-_TITLE_LETTERS = 38
+_LETTERS_PER_INCH = 14
 _FILE_OPTIONS: dict[str, dict[str, Any]] = {"png": {"pil_kwargs": {"compress_level": 3}}}
 _TITLE_INCHES, _BAR_INCHES = 0.4, 0.45
 # DejaVu Sans cut to Latin-1, the dash and the minus. Embedding from the whole font takes longer
@@ -67,15 +69,18 @@ def quality_figure(analysis: Analysis) -> Figure:
 
 
 def plot_figure(panels: Sequence[Callable[[Axes], None]], inches: float = _PANEL_INCHES) -> Figure:
-    # Fixed margins: matplotlib's layout engines would triple the time.
-    width, height = inches * len(panels), 2.2 + inches / 5
-    figure = Figure((width, height))
+    height = 2.2 + inches / 5
+    figure = Figure((inches * len(panels), height))
     for column, draw in enumerate(panels):
-        box = np.array([column * inches + 0.75, 0.55, inches - 0.85, height - 0.85])
-        axes = figure.add_axes(tuple(box / (width, height, width, height)))
+        axes = add_axes(figure, column * inches + 0.75, 0.55, inches - 0.85, height - 0.85)
         axes.spines[["top", "right"]].set_visible(False)
         draw(axes)
     return figure
+
+
+def add_axes(figure: Figure, *box_inches: float) -> Axes:
+    """At left, bottom, width and height. matplotlib's layout engines would triple the time."""
+    return figure.add_axes(tuple(np.divide(box_inches, np.tile(figure.get_size_inches(), 2))))
 
 
 def map_figure(
@@ -110,55 +115,71 @@ def map_figure(
     --------
     >>> nc.map_figure(nc.run("cest.nii.gz").analysis, ["mtrasym"]).savefig("mtrasym.png")
     """
-    geometry = analysis.z.geometry
-    mask = geometry.upright(analysis.z.inside)
-    regions = np.zeros_like(mask, np.uint8) if labels is None else geometry.upright(labels)
-    slices = slices or [most_telling_slice(mask, regions)]
-    background = geometry.upright(analysis.loaded.background)
-    rows, columns = (np.flatnonzero(mask.any(axis=axes)) for axes in ((0, 2), (0, 1)))
-    margin = 0.5 + 0.06 * max(np.ptp(rows), np.ptp(columns))
-    _, row_mm, column_mm = geometry.upright_voxel_mm
-    aspect = (np.ptp(rows) + 2 * margin) * row_mm / ((np.ptp(columns) + 2 * margin) * column_mm)
-
-    count = len(names) * len(slices)
-    across = 4 if count in (4, 7, 8) or count > 9 else min(count, _COLUMNS)
-    side = _PANEL_INCHES - 0.3
-    tall = side * float(np.clip(aspect, 0.4, 1.2))
-    # The slices of one map share its colour bar.
-    bar_inches = 0.0 if len(names) == 1 else _BAR_INCHES
-    row_inches = _TITLE_INCHES + tall + bar_inches
-    width = across * _PANEL_INCHES
-    height = -(-count // across) * row_inches + _BAR_INCHES - bar_inches
-    figure = Figure((width, height))
-    size = np.array([width, height, width, height])
-    extent = (-0.5, mask.shape[2] - 0.5, mask.shape[1] - 0.5, -0.5)
-    greys = grey_range(background)
     styles = [map_style(analysis.maps[name], analysis.recipe.display) for name in names]
-    for panel, (style, index) in enumerate((s, index) for s in styles for index in slices):
-        left = panel % across * _PANEL_INCHES + 0.15
-        bottom = height - (panel // across + 1) * row_inches + bar_inches
-        axes = figure.add_axes(tuple([left, bottom, side, tall] / size), facecolor="black")
+    styles = [replace(style, limits=limits or style.limits) for style in styles]
+    under, one_bar = analysis.loaded.background, len(names) == 1
+    return tile_figure(analysis.z, styles, labels, slices=slices, under=under, one_bar=one_bar)
+
+
+def tile_figure(
+    z: CestSeries,
+    styles: Sequence[MapStyle],
+    labels: np.ndarray | None,
+    *,
+    one_bar: bool,
+    slices: Sequence[int] | None = None,
+    under: np.ndarray | None = None,
+    across: int | None = None,
+    inches: float = _PANEL_INCHES,
+) -> Figure:
+    """A tile for each image and slice, over the grey image ``under`` and cut to the mask of ``z``.
+
+    ``across`` tiles stand in a row, each ``inches`` wide. With ``one_bar`` they share a colour bar.
+    """
+    upright, mask = z.geometry.upright, z.geometry.upright(z.inside)
+    regions = np.zeros_like(mask, np.uint8) if labels is None else upright(labels)
+    tiles = list(product(styles, slices or [most_telling_slice(mask, regions)]))
+    count = len(tiles)
+    across = across or (4 if count in (4, 7, 8) or count > 9 else min(count, _COLUMNS))
+    left, top, right, bottom = mask_box(z, margin=0.06)
+    _, row_mm, column_mm = z.geometry.upright_voxel_mm
+    tallness = (bottom - top) * row_mm / ((right - left) * column_mm)
+    side = inches - 0.3
+    tall = side * float(np.clip(tallness, 0.4, 1.2))
+    bar_inches = 0.0 if one_bar else _BAR_INCHES
+    row_inches = _TITLE_INCHES + tall + bar_inches
+    width, height = across * inches, -(-count // across) * row_inches + _BAR_INCHES - bar_inches
+    figure = Figure((width, height))
+    greys = None if under is None else grey_range(upright(under))
+    for tile, (style, index) in enumerate(tiles):
+        x = tile % across * inches + 0.15
+        y = height - (tile // across + 1) * row_inches + bar_inches
+        axes = add_axes(figure, x, y, side, tall)
         axes.xaxis.set_visible(False)
         axes.yaxis.set_visible(False)
-        show = partial(axes.imshow, extent=extent, aspect=row_mm / column_mm, interpolation="none")
-        show(background[index], "gray", vmin=greys[0], vmax=greys[1])
-        low, high = limits or style.limits
-        shown = show(geometry.upright(style.values)[index], style.colours, vmin=low, vmax=high)
-        outline(axes, regions[index])
-        axes.set_xlim(columns[0] - margin, columns[-1] + margin)
-        axes.set_ylim(rows[-1] + margin, rows[0] - margin)
+        show = partial(axes.imshow, aspect=row_mm / column_mm, interpolation="none")
+        if under is not None:
+            show(upright(under)[index], "gray", clim=greys)
+        shown = show(upright(style.values)[index], style.colours, clim=style.limits)
+        outline(axes, regions[index], linewidth=1.2)
+        axes.set(xlim=(left, right), ylim=(bottom, top), facecolor="black")
         where = f", slice {index + 1}/{len(mask)}" if len(mask) > 1 else ""
-        title = textwrap.fill(style.title + where, _TITLE_LETTERS)
+        title = textwrap.fill(style.title + where, round(_LETTERS_PER_INCH * inches))
         axes.set_title(title, fontsize=9, y=1.0, pad=4, linespacing=1.0)
-        for x, side_label in zip((0.04, 0.96), geometry.side_labels or (), strict=False):
-            axes.text(
-                x, 0.95, side_label, color="w", ha="center", va="top", transform=axes.transAxes
-            )
-        if bar_inches or panel == count - 1:
-            left = left if bar_inches else (width - side) / 2
-            bar = figure.add_axes(tuple([left + 0.1, bottom - 0.18, side - 0.2, 0.11] / size))
-            _colour_bar(bar, shown, style)
+        for at, text in zip((0.04, 0.96), z.geometry.side_labels or (), strict=False):
+            axes.text(at, 0.95, text, color="w", ha="center", va="top", transform=axes.transAxes)
+        if not one_bar or tile == count - 1:
+            x = (width - side) / 2 if one_bar else x
+            colour_bar(add_axes(figure, x + 0.1, y - 0.18, side - 0.2, 0.11), shown, style)
     return figure
+
+
+def mask_box(z: CestSeries, *, margin: float) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom of the upright mask, with a share of its size as ``margin``."""
+    voxels = np.argwhere(z.geometry.upright(z.inside).any(axis=0))
+    border = 0.5 + margin * np.ptp(voxels, axis=0).max()  # voxel centres are whole numbers
+    (top, left), (bottom, right) = voxels.min(axis=0) - border, voxels.max(axis=0) + border
+    return left, top, right, bottom
 
 
 def most_telling_slice(mask: np.ndarray, labels: np.ndarray | None = None) -> int:
@@ -185,7 +206,7 @@ def _is_plain(text: Text) -> bool:
     return text.get_fontweight() == text.get_fontstyle() == "normal"
 
 
-def _colour_bar(axes: Axes, shown: matplotlib.image.AxesImage, style: MapStyle) -> None:
+def colour_bar(axes: Axes, shown: matplotlib.image.AxesImage, style: MapStyle) -> None:
     bar = axes.figure.colorbar(shown, cax=axes, orientation="horizontal", ticks=MaxNLocator(4))
     if style.classes:
         bar.set_ticks(range(1, len(style.classes) + 1), labels=style.classes)
@@ -193,15 +214,13 @@ def _colour_bar(axes: Axes, shown: matplotlib.image.AxesImage, style: MapStyle) 
     axes.yaxis.set_visible(False)
 
 
-def outline(axes: Axes, labels: np.ndarray) -> None:
+def outline(axes: Axes, labels: np.ndarray, **style: Any) -> None:
     for label in np.unique(labels[labels > 0]).tolist():
         # One line, broken after each edge: a line for each would take far longer to write.
-        edges = np.pad(
-            region_edges(labels == label), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan
-        )
-        x, y = edges.reshape(-1, 2).T
+        edges = region_edges(labels == label)
+        x, y = np.pad(edges, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2).T
         colour = series_colour(label - 1)
-        axes.add_artist(Line2D(x, y, color=colour, linewidth=1.2, solid_capstyle="round"))
+        axes.add_artist(Line2D(x, y, color=colour, solid_capstyle="round", **style))
 
 
 def region_edges(region: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -74,23 +75,11 @@ def run(
     settings, notes = combine(cest, recipe, options)
     work = Work(progress)
     analysis = analyse(settings, work=work)
-    labels = None
-    if settings.rois:
-        labels, label_notes = analysis.loaded.door.labels(settings.rois)
-        notes += label_notes
-    regions = work("Measuring", measure, analysis.z, analysis.maps, labels, *notes)
+    labels, doubts = analysis.loaded.door.labels(settings.rois) if settings.rois else (None, ())
+    regions = work("Measuring", measure, analysis.z, analysis.maps, labels, *notes, *doubts)
     if out is not None:
         from napari_cest.report.export import export
 
-        work(
-            "Exporting",
-            export,
-            analysis,
-            regions,
-            out,
-            figures=figures,
-            formats=formats,
-            overwrite=overwrite,
-            keep_paths=keep_paths,
-        )
+        write = partial(export, overwrite=overwrite, keep_paths=keep_paths)
+        work("Exporting", write, analysis, regions, out, figures=figures, formats=formats)
     return Result(analysis, regions)

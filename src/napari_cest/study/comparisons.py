@@ -11,13 +11,7 @@ import numpy as np
 
 from napari_cest.roi.statistics import CONTRALATERAL, TUMOUR, RoiStats, roi_name
 from napari_cest.study.record import Record
-from napari_cest.study.statistics import (
-    GROUP_TESTS,
-    PAIRED_TESTS,
-    Outcome,
-    holm,
-    run_test,
-)
+from napari_cest.study.statistics import GROUP_TESTS, PAIRED_TESTS, Outcome, holm, run_test
 from napari_cest.study.study import Row, Study
 
 Analysed = Sequence[tuple[Row, Record]]

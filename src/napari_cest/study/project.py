@@ -39,6 +39,7 @@ SUFFIX = ".cest-project"
 FORMAT_VERSION = 1
 Kind = Literal["scan", "study"]
 _DRAWN_FILE = re.compile(r"(rois|mask)-[0-9a-f]{16}\.nii\.gz")
+_AS_IN_ROW = {"subject", "group", "condition", "excluded", "repeat", "checksums"}
 
 
 class _SavedScan(Options):
@@ -98,19 +99,12 @@ def read_project(path: str | Path) -> tuple[Study, Kind]:
         parsed = Recipe.parse(located(values, path.parent, path.parent / saved.saved_in))
         return {name: getattr(parsed, name) for name in values}
 
-    rows = tuple(
-        Row(
-            scan.subject,
-            settings(dict.fromkeys(scan.unset) | scan.settings),
-            scan.group,
-            scan.condition,
-            scan.excluded,
-            Midline(*scan.midline) if scan.midline else None,
-            scan.checksums,
-            scan.repeat,
-        )
-        for scan in saved.scans
-    )
+    def row(scan: _SavedScan) -> Row:
+        own = settings(dict.fromkeys(scan.unset) | scan.settings)
+        midline = Midline(*scan.midline) if scan.midline else None
+        return Row(settings=own, midline=midline, **scan.model_dump(include=_AS_IN_ROW))
+
+    rows = tuple(map(row, saved.scans))
     if saved.kind == "scan" and len(rows) != 1:
         raise CestError(f"“{path}” is the project of one scan, but lists {len(rows)}. Restore it.")
     return Study(rows, Recipe.parse(settings(saved.recipe)), saved.statistics), saved.kind
@@ -145,12 +139,10 @@ def save_project(study: Study, path: str | Path, *, kind: Kind = "study") -> Stu
 
     def saved(row: Row) -> _SavedScan:
         return _SavedScan(
-            **{name: getattr(row, name) for name in ("subject", "group", "condition", "excluded")},
+            **{name: getattr(row, name) for name in _AS_IN_ROW},
             midline=(row.midline.start, row.midline.end) if row.midline else None,
             settings=with_paths(row.settings, relative),
             unset=tuple(name for name, value in row.settings.items() if value is None),
-            checksums=dict(row.checksums),
-            repeat=row.repeat,
         )
 
     project = _SavedProject(

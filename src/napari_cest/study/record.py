@@ -123,11 +123,6 @@ def data_key(analysis: Analysis) -> str:
     return digest.hexdigest()
 
 
-def failed_fraction(analysis: Analysis) -> float:
-    fit = analysis.quantified.fit
-    return float(fit.failed.mean()) if fit else 0.0
-
-
 def region_curves(analysis: Analysis, regions: Regions) -> list[Curve]:
     """Each region's Z-spectrum, and its amide and NOE lines as AREX, or without T1 as MTRRex."""
     curves = [

@@ -106,10 +106,9 @@ class StudyResult:
 
     @cached_property
     def main_maps(self) -> list[str]:
-        usual = Counter(tuple(main_maps(record.kinds)) for _, record in self.analysed).most_common(
-            1
-        )
-        wanted = words(self.study.options.maps) or (usual[0][0] if usual else ())
+        kinds = Counter(tuple(main_maps(record.kinds)) for _, record in self.analysed)
+        usual = kinds.most_common(1)[0][0] if kinds else ()
+        wanted = words(self.study.options.maps) or usual
         return [name for name in wanted if name in self.titles]
 
     @cached_property

@@ -86,14 +86,8 @@ def run_study(
         raise CestError(f"Give 0 to {_MOST_WORKERS} workers, or a scheduler, which has its own.")
     study, out = _study(table, recipe, options), Path(out).expanduser().resolve()
     report = progress or (lambda label, fraction: None)
-    tasks = scan_tasks(
-        study,
-        out,
-        figures=figures if scan_figures else (),
-        formats=formats,
-        overwrite=overwrite,
-        keep_paths=keep_paths,
-    )
+    writing = {"formats": formats, "overwrite": overwrite, "keep_paths": keep_paths}
+    tasks = scan_tasks(study, out, figures=figures if scan_figures else (), **writing)
     for name in () if scheduler else (study.recipe.denoise, *tasks[0].compare):
         if reason := DENOISERS[name].unavailable():
             raise CestError(reason)

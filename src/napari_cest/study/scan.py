@@ -2,12 +2,12 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -25,14 +25,7 @@ from napari_cest.pipeline.work import Work
 from napari_cest.report.export import export
 from napari_cest.study.cluster import fault_text
 from napari_cest.study.inputs import checksums
-from napari_cest.study.record import (
-    FORMAT_VERSION,
-    Record,
-    data_key,
-    failed_fraction,
-    protocol_of,
-    region_curves,
-)
+from napari_cest.study.record import FORMAT_VERSION, Record, data_key, protocol_of, region_curves
 from napari_cest.study.sheet import quality_sheet, telling_slice
 from napari_cest.study.study import Study
 
@@ -61,13 +54,9 @@ class ScanTask:
         settings = recipe_toml(self.recipe, self.folder.parent, keep_paths=True)
         return hashlib.sha256(f"{settings}{outputs}{release}".encode()).hexdigest()
 
-    def earlier_record(self) -> Record | None:
-        """What the last run left here, under whichever settings."""
-        return read_record(self.folder)
-
     def current_record(self) -> Record | None:
         """The last run's record, if its settings and inputs hold and its files are all there."""
-        record = self.earlier_record()
+        record = read_record(self.folder)
         if record is None or record.settings_key != self.settings_key:
             return None
         if record.files_key != _files_key(self.folder):
@@ -113,6 +102,7 @@ class ScanTask:
             )
         np.savez(self.folder / _SLICE, allow_pickle=False, **found)
         (self.folder / _SHEET).write_bytes(sheet)
+        fit = analysis.quantified.fit
         record = Record(
             settings_key=self.settings_key,
             checksums=digests,
@@ -127,7 +117,7 @@ class ScanTask:
             curves=region_curves(analysis, regions),
             protocol=protocol_of(analysis),
             quality=analysis.headlines,
-            failed_fraction=failed_fraction(analysis),
+            failed_fraction=float(fit.failed.mean()) if fit else 0.0,
             notes=list(dict.fromkeys((*analysis.notes, *regions.notes, *notes))),
         )
         exported = record.without_names(input_roles(recipe))
@@ -136,21 +126,13 @@ class ScanTask:
         return record
 
 
-def scan_tasks(
-    study: Study,
-    out: Path,
-    *,
-    figures: Sequence[str] = (),
-    formats: Sequence[str] = (),
-    overwrite: bool = False,
-    keep_paths: bool = False,
-) -> list[ScanTask]:
+def scan_tasks(study: Study, out: Path, **outputs: Any) -> list[ScanTask]:
+    """A task for each row. ``outputs`` are the fields of ``ScanTask`` that say what is written."""
     compare = tuple(name for name in words(study.options.compare) if name != study.denoiser)
-    outputs = tuple(figures), tuple(formats), overwrite, keep_paths
     # Only a scan's own figures depend on the display, so without them it must cause no rerun.
-    display = {} if figures else dict(Display())
+    display = {} if outputs.get("figures") else dict(Display())
     return [
-        ScanTask(study.recipe_of(row).replace(**display), out / folder, compare, *outputs)
+        ScanTask(study.recipe_of(row).replace(**display), out / folder, compare, **outputs)
         for row, folder in zip(study.rows, study.folders, strict=True)
     ]
 

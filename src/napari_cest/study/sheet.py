@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import Affine2D
 
 from napari_cest.pipeline.analysis import Analysis
 from napari_cest.pipeline.regions import Regions
 from napari_cest.report import plots
-from napari_cest.report.figures import most_telling_slice, region_edges, render
-from napari_cest.report.style import map_style, series_colour
+from napari_cest.report.figures import most_telling_slice, outline, render
+from napari_cest.report.style import MapStyle, map_style
 from napari_cest.report.wording import number
 
 _MOST_VOXELS = 256
@@ -52,9 +51,7 @@ def draw_tile(
     found: dict[str, np.ndarray],
     name: str,
     box: tuple[float, float, float, float],
-    *,
-    colours: Colormap,
-    limits: tuple[float, float],
+    style: MapStyle,
     extent_mm: np.ndarray,
 ) -> AxesImage:
     """A map of ``telling_slice`` in a box (left, top, width, height) that spans ``extent_mm``."""
@@ -63,15 +60,11 @@ def draw_tile(
     start = corner + (size - voxel * values.shape[::-1]) / 2
     end = start + voxel * values.shape[::-1]
     axes.add_artist(Rectangle(box[:2], *box[2:], facecolor="black", zorder=-1))
-    shown = AxesImage(axes, cmap=colours, interpolation="none")
-    shown.set(data=values, clim=limits, extent=(start[0], end[0], end[1], start[1]))
+    shown = AxesImage(axes, cmap=style.colours, interpolation="none")
+    shown.set(data=values, clim=style.limits, extent=(start[0], end[0], end[1], start[1]))
     axes.add_image(shown)
-    for label in np.unique(found["labels"][found["labels"] > 0]).tolist():
-        edges = start + (region_edges(found["labels"] == label) + 0.5) * voxel
-        # One line broken by NaN is drawn, and stored in an SVG, as a single path.
-        path = np.pad(edges, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
-        line = Line2D(*path.T, color=series_colour(label - 1), linewidth=0.9)
-        axes.add_artist(line)
+    to_inches = Affine2D().translate(0.5, 0.5).scale(*voxel).translate(*start)
+    outline(axes, found["labels"], linewidth=0.9, transform=to_inches + axes.transData)
     if side := str(found["sides"][0]):
         axes.text(box[0] + 0.03, box[1] + 0.03, side, color="w", size=6, va="top")
     return shown
@@ -92,16 +85,11 @@ def quality_sheet(analysis: Analysis, regions: Regions, found: dict[str, np.ndar
         shown = replace(image, values=found[f"map_{name}"], label=image.label.partition(" at ")[0])
         style = map_style(shown, analysis.recipe.display)
         box, below = (left, 0.25, width, _TILE_HEIGHT), 0.3 + _TILE_HEIGHT
-        draw_tile(
-            axes, found, name, box, colours=style.colours, limits=style.limits, extent_mm=extent_mm
-        )
+        draw_tile(axes, found, name, box, style, extent_mm)
         axes.text(left + width / 2, 0.19, style.title, ha="center", size=9)
-        axes.imshow(
-            _RAMP, style.colours, aspect="auto", extent=(left, left + width, below + 0.08, below)
-        )
-        for x, side, limit in zip(
-            (left, left + width), ("left", "right"), style.limits, strict=True
-        ):
+        ends = left, left + width
+        axes.imshow(_RAMP, style.colours, aspect="auto", extent=(*ends, below + 0.08, below))
+        for x, side, limit in zip(ends, ("left", "right"), style.limits, strict=True):
             axes.text(x, below + 0.12, number(limit), ha=side, va="top", size=8)
     spectra, frames = (figure.add_axes((left, 0.115, 0.41, 0.37)) for left in (0.075, 0.585))
     plots.draw_roi_spectra(spectra, regions.spectra)
@@ -110,6 +98,4 @@ def quality_sheet(analysis: Analysis, regions: Regions, found: dict[str, np.ndar
     for plot in (spectra, frames):
         plot.spines[["top", "right"]].set_visible(False)
         plot.locator_params(nbins=4)
-    for text in spectra.get_legend().get_texts():  # type: ignore[union-attr]
-        text.set_fontsize(8)
     return render(figure, "png", dpi=_DPI)

@@ -8,12 +8,7 @@ from napari_cest.data.series import Note
 from napari_cest.io.table import may_be_table, read_table
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.study.cells import is_empty, name_in, reason_in, repeat_in, setting_in
-from napari_cest.study.columns import (
-    COLUMNS,
-    OTHER_NAMES,
-    require_ignorable,
-    time_columns,
-)
+from napari_cest.study.columns import COLUMNS, OTHER_NAMES, require_ignorable, time_columns
 from napari_cest.study.inputs import exists, located, with_paths
 from napari_cest.study.study import Row, Study
 

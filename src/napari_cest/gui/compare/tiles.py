@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.colors import Colormap, to_hex
 from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QPainter, QPen, QTransform
-from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QSizePolicy, QWidget
 from superqt import QElidingLabel
 
 from napari_cest.comparison.views import TRUTH, Tiles
-from napari_cest.gui.widgets import button, row
+from napari_cest.gui.widgets import button, row, stack
 from napari_cest.report.figures import region_edges
 from napari_cest.report.style import series_colour
 from napari_cest.report.wording import number
@@ -116,24 +116,17 @@ class TileGrid(QWidget):
 class Tile(QWidget):
     def __init__(self, grid: TileGrid, name: str) -> None:
         super().__init__(grid)
-        self.title, self.star, self.picture = QElidingLabel(), QLabel("★"), Picture(grid)
+        self.title, self.picture = QElidingLabel(), Picture(grid)
         self.title.setTextFormat(Qt.TextFormat.PlainText)
         self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.star.setToolTip("Recommended")
-        self._stripe = QLabel()
+        self.star, self._stripe = QLabel("★", toolTip="Recommended"), QLabel()
         self._stripe.setFixedHeight(3)
         self.use = button("Use", partial(grid.adopted.emit, name), "Denoise with this method.")
         self.use.setStyleSheet("QPushButton { padding: 1px 5px; min-height: 0 }")
-        header = row(self.star, self.title, self.use)
-        header.layout().setStretch(1, 1)
+        header = row(self.star, self.title, self.use, grow=[self.title])
         header.setFixedHeight(_HEADER_PIXELS)
         self.use.setVisible(name != TRUTH)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(header)
-        layout.addWidget(self._stripe)
-        layout.addWidget(self.picture, 1)
+        stack(self, header, self._stripe, self.picture, grow=[self.picture])
 
     def show_colour(self, colour: str) -> None:
         """That of the method's spectrum, so that the tiles are the plot's legend."""
@@ -205,9 +198,7 @@ class ColourBar(QWidget):
         super().__init__()
         self._low, self._bar, self._high = QLabel(), QLabel(), QLabel()
         self._bar.setFixedSize(110, 12)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(row(self._low, self._bar, self._high))
+        stack(self, row(self._low, self._bar, self._high))
 
     def show_scale(self, shown: Tiles) -> None:
         self._low.setText(number(shown.limits[0]))

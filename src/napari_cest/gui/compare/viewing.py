@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt, Signal
-from qtpy.QtWidgets import QLabel, QSizePolicy, QSlider, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QSizePolicy, QSlider, QWidget
 
 from napari_cest.comparison import views
 from napari_cest.comparison.trials import Comparison
 from napari_cest.gui.compare.spectra import SpectraPlot, method_colour
 from napari_cest.gui.compare.tiles import ColourBar, TileGrid
-from napari_cest.gui.widgets import Choice, row, tooltip
-from napari_cest.report.figures import most_telling_slice
+from napari_cest.gui.widgets import Choice, row, stack, tooltip
+from napari_cest.report.figures import mask_box, most_telling_slice
 from napari_cest.report.wording import offset_text
 
 
@@ -39,17 +39,10 @@ class Viewing(QWidget):
         self._readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._frames = row(self.frame, self._frame_text)
         self._slices = row(self.slice, self._slice_text)
-        self._controls = row(
-            QLabel("Show"), self.view, self._frames, self._slices, self._readout, self._bar
-        )
-        for place in (2, 3, 4):
-            self._controls.layout().setStretch(place, 1)
+        middle = self._frames, self._slices, self._readout
+        self._controls = row(QLabel("Show"), self.view, *middle, self._bar, grow=middle)
         self._controls.setToolTip("On a tile: scroll to zoom, drag to pan, double-click to reset.")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(3)
-        layout.addWidget(self._controls)
-        layout.addWidget(self.grid, 1)
+        stack(self, self._controls, self.grid, spacing=3, grow=[self.grid])
         self.view.currentIndexChanged.connect(self._choose_view)
         self.frame.valueChanged.connect(self._draw)
         self.slice.valueChanged.connect(self._change_slice)
@@ -76,7 +69,7 @@ class Viewing(QWidget):
     def _fit_to(self, comparison: Comparison) -> None:
         z = comparison.loaded.z
         geometry = z.geometry
-        left, top, right, bottom = views.mask_box(comparison)
+        left, top, right, bottom = mask_box(z, margin=0.03)
         _, row_mm, column_mm = geometry.upright_voxel_mm
         box = QRectF(left, top, right - left, bottom - top)
         self.grid.frame(box, row_mm / column_mm, geometry.side_labels or ())

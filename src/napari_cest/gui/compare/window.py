@@ -6,17 +6,7 @@ from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QKeySequence, QShortcut
-from qtpy.QtWidgets import (
-    QApplication,
-    QCheckBox,
-    QFormLayout,
-    QHBoxLayout,
-    QProgressBar,
-    QScrollArea,
-    QSplitter,
-    QVBoxLayout,
-    QWidget,
-)
+from qtpy.QtWidgets import QApplication, QCheckBox, QFormLayout, QProgressBar, QSplitter, QWidget
 
 from napari_cest.comparison.export import REPORT, export_comparison
 from napari_cest.comparison.options import CompareOptions
@@ -32,7 +22,16 @@ from napari_cest.gui.forms import Form
 from napari_cest.gui.jobs import Job, Runner
 from napari_cest.gui.messages import SMALL_STYLE, error_label, say, text_label
 from napari_cest.gui.shortcuts import bind
-from napari_cest.gui.widgets import button, choose_path, reveal, row, tooltip
+from napari_cest.gui.widgets import (
+    button,
+    choose_path,
+    column,
+    reveal,
+    row,
+    scrolling,
+    stack,
+    tooltip,
+)
 from napari_cest.gui.window import main_window
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.folder_export import WouldOverwrite
@@ -60,11 +59,8 @@ class CompareWindow(QWidget):
         self._cancel = button("Cancel", self._stop, "Stop. Finished methods are kept.", "cancel")
         self._continue = button("Continue", comparer.resume, "Try the methods that are left.")
         self._export = button("Export…", self._choose_folder, "Write scores.csv and a report.")
-        self._replace = button(
-            "Replace them and export",
-            partial(self._write, True),
-            "Overwrite the files named above.",
-        )
+        again, tip = partial(self._write, True), "Overwrite the files named above."
+        self._replace = button("Replace them and export", again, tip)
         self._report = button(
             "Open the report", lambda: reveal(self._folder / REPORT), "In your browser."
         )
@@ -86,51 +82,29 @@ class CompareWindow(QWidget):
         QShortcut(QKeySequence.StandardKey.Close, self).activated.connect(self.close)
 
     def _box(self, name: str) -> QCheckBox:
-        box = QCheckBox(method_label(name, {}))
+        box = QCheckBox(method_label(name, {}), styleSheet="QCheckBox { padding: 0 }")
         training = "On a new protocol, it first trains for minutes. " * may_train(name)
         box.setToolTip(tooltip(training + (DENOISERS[name].citation or "The scan as it is.")))
         box.clicked.connect(partial(self.comparer.tick, name))
         return box
 
     def _build(self) -> None:
-        side, scroll = QWidget(), QScrollArea()
-        column = QVBoxLayout(side)
-        column.setContentsMargins(0, 0, 4, 0)
-        column.setSpacing(1)
-        for box in self.boxes.values():
-            box.setStyleSheet("QCheckBox { padding: 0 }")
-            column.addWidget(box)
-        column.addSpacing(6)
-        layout = self.form.layout()
-        assert isinstance(layout, QFormLayout)
-        layout.setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapAllRows)
-        for widget in (self.form, self.notes):
-            column.addWidget(widget)
-        column.addStretch()
-        scroll.setWidget(side)
-        scroll.setWidgetResizable(True)
-        scroll.setFixedWidth(_SIDE_PIXELS)
-        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroll.setFrameShape(QScrollArea.Shape.NoFrame)
-
+        self.form.layout().setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapAllRows)
+        self.form.setContentsMargins(0, 6, 0, 0)
+        choices = scrolling(*self.boxes.values(), self.form, self.notes, spacing=1)
+        self._status = row(self.progress, self._cancel)
+        side = column(choices, self._status, self._continue, spacing=6, grow=[choices])
+        side.setFixedWidth(_SIDE_PIXELS)
         panes = QSplitter(Qt.Orientation.Vertical)
         for pane, share in ((self.viewing, 300), (self.viewing.spectra, 130), (self.table, 150)):
             panes.addWidget(pane)
             panes.setStretchFactor(panes.count() - 1, share)
         panes.setSizes([320, 130, 170])
-        self.progress.setRange(0, 100)
-        self._footer = row(self.advice, self._use, self._replace, self._report, self._export)
-        self._footer.layout().setStretch(0, 1)
-        self._status = row(self.progress, self._cancel)
-        main, left, outer = QVBoxLayout(), QVBoxLayout(), QHBoxLayout(self)
-        for part in (self.error, panes, self._footer):
-            main.addWidget(part, int(part is panes))
-        for part in (scroll, self._status, self._continue):
-            part.setFixedWidth(_SIDE_PIXELS)
-            left.addWidget(part, int(part is scroll))
-        outer.setContentsMargins(6, 6, 6, 6)
-        outer.addLayout(left)
-        outer.addLayout(main, 1)
+        buttons = self._use, self._replace, self._report, self._export
+        footer = row(self.advice, *buttons, grow=[self.advice])
+        main = column(self.error, panes, footer, spacing=6, grow=[panes])
+        stack(self, row(side, main, grow=[main]))
+        self.setContentsMargins(6, 6, 6, 6)
         self._replace.hide()
         self._report.hide()
         screen = self.screen().availableGeometry()

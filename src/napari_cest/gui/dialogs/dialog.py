@@ -14,7 +14,7 @@ from napari_cest.gui.messages import error_label, say, text_label
 from napari_cest.gui.widgets import button
 from napari_cest.pipeline.recipe import Recipe
 
-EDITABLE_ROW_PIXELS = 26
+TALL_ROW_PIXELS = 26
 
 
 class Dialog(QDialog):

@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QTableWidgetItem, QWidget
 
 from napari_cest.data.frames import format_frames
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog, cell_number
-from napari_cest.gui.widgets import choose_target, table
+from napari_cest.gui.dialogs.dialog import TALL_ROW_PIXELS, Dialog, cell_number
+from napari_cest.gui.widgets import Table, choose_target
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.load import INFERRED_OFFSETS
 from napari_cest.io.offsets import write_offsets
@@ -32,7 +32,9 @@ class FramesDialog(Dialog):
         assert workspace.session.loaded is not None
         self._session, self._loaded = workspace.session, workspace.session.loaded
         offsets, roles = self._loaded.raw.offsets_ppm, self._loaded.normalization
-        self.table = table(_COLUMNS, len(offsets), row_pixels=EDITABLE_ROW_PIXELS)
+        self.table = Table(
+            _COLUMNS, len(offsets), row_pixels=TALL_ROW_PIXELS, editable=True, headed=True
+        )
         self.table.horizontalHeader().setStretchLastSection(True)
         for frame, offset in enumerate(offsets):
             self.table.setItem(frame, _OFFSET, QTableWidgetItem(f"{offset:.8g}"))

@@ -3,8 +3,8 @@
 from qtpy.QtWidgets import QHeaderView, QTableWidgetItem, QWidget
 
 from napari_cest.data.errors import CestError
-from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog, cell_number
-from napari_cest.gui.widgets import choose_path, choose_target, table
+from napari_cest.gui.dialogs.dialog import TALL_ROW_PIXELS, Dialog, cell_number
+from napari_cest.gui.widgets import Table, choose_path, choose_target
 from napari_cest.io.atomic import atomic_path
 from napari_cest.quantify.pools import PoolModel, pool_model
 
@@ -33,7 +33,7 @@ class PoolsDialog(Dialog):
             for title, meaning in _PARAMETERS.values()
             for part, role in _PARTS.items()
         }
-        self.table = table(columns, row_pixels=EDITABLE_ROW_PIXELS)
+        self.table = Table(columns, row_pixels=TALL_ROW_PIXELS, editable=True, headed=True)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.content.addWidget(self.table)
         actions = (

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QTableWidget, QTableWidgetItem, QWidget
+from qtpy.QtWidgets import QTableWidget, QWidget
 
 from napari_cest.data.errors import CestError
-from napari_cest.gui.dialogs.dialog import EDITABLE_ROW_PIXELS, Dialog
-from napari_cest.gui.widgets import Choice, table, tooltip
+from napari_cest.gui.dialogs.dialog import TALL_ROW_PIXELS, Dialog
+from napari_cest.gui.widgets import Choice, Item, Table
 from napari_cest.io.entries import ScanEntry
 from napari_cest.pipeline.recipe import Recipe, file_fields
 from napari_cest.study.discovery import owner_of, slot_of
@@ -46,11 +46,9 @@ class ScansDialog(Dialog):
         self._needs_cest = bool(count) or not has_scan
         self._owners = [owner_of(entry, folder or Path(entry.source).parent) for entry in entries]
         titles = {name: str(Recipe.model_fields[name].title) for name in file_fields("scan")}
-        self.table = table(_COLUMNS, len(entries), row_pixels=EDITABLE_ROW_PIXELS)
-        self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.table = Table(_COLUMNS, len(entries), row_pixels=TALL_ROW_PIXELS)
         self.table.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
         self.table.horizontalHeader().setStretchLastSection(True)
-        self.table.verticalHeader().hide()
         self.menus: list[Choice] = []
         for row, (entry, slot) in enumerate(zip(entries, self._slots, strict=True)):
             name = Path(entry.source).name
@@ -66,9 +64,8 @@ class ScansDialog(Dialog):
                 f"{titles[slot]}. {entry.reason}" if slot else entry.reason,
             )
             for column, text in enumerate(cells, start=1):
-                item = QTableWidgetItem(text)
-                item.setToolTip(tooltip(f"{text}\n{entry.source}" if column == 1 else text))
-                self.table.setItem(row, column, item)
+                tip = f"{text}\n{entry.source}" if column == 1 else text
+                self.table.setItem(row, column, Item(text, tip))
         for column, width in enumerate((120, 300, 65, 115)):
             self.table.setColumnWidth(column, width)
         self.table.cellClicked.connect(lambda row, column: self._give(row, self._slots[row]))
@@ -77,7 +74,7 @@ class ScansDialog(Dialog):
             tip = "List every scan with its images, for tests across subjects."
             study = self.action("Open all as a study", partial(self._want_study, folder), tip)
             self.buttons.insertWidget(0, study)
-        self.resize(1060, min(600, 150 + EDITABLE_ROW_PIXELS * len(entries)))
+        self.resize(1060, min(600, 150 + TALL_ROW_PIXELS * len(entries)))
 
     def choice(self) -> dict[str, Any]:
         slots: dict[str, Any] = {}

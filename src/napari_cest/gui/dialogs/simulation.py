@@ -17,8 +17,8 @@ class SimulationDialog(Dialog):
     def __init__(self, parent: QWidget) -> None:
         hint = "Writes a scan with its truth, and opens it. Empty fields are the phantom's own."
         super().__init__(parent, "Simulate a phantom", hint, "Simulate", "Write it, and open it.")
-        self.form, self.folder = Form(SimulationOptions), QLineEdit()
-        self.folder.setToolTip(tooltip("It gets the scan, its offsets and its truth."))
+        self.form = Form(SimulationOptions)
+        self.folder = QLineEdit(toolTip=tooltip("It gets the scan, its offsets and its truth."))
         folder = PathRow(self.folder, self.action("…", self._browse, "Choose the folder."))
         folder.dropped.connect(self.folder.setText)
         self.form.layout().addRow("Folder to write to", folder)

@@ -5,7 +5,6 @@ from functools import partial
 from napari_cest.data.series import Note
 from napari_cest.gui.canvas import Canvas
 from napari_cest.gui.steps.step import Step
-from napari_cest.gui.widgets import row
 from napari_cest.gui.workspace import Workspace
 from napari_cest.report.plots import draw_motion
 
@@ -16,11 +15,9 @@ class CorrectStep(Step):
         self.motion_plot = Canvas(workspace.viewer, height=150)
         self.add(
             self.form("b0", "motion"),
-            row(
-                self.view_button("Show B0", "b0", "Water's position in each voxel, in ppm."),
-                self.view_button(
-                    "Show B1", "b1", "B1 over its nominal value, from WASABI or a map."
-                ),
+            self.view_buttons(
+                ("Show B0", "b0", "Water's position in each voxel, in ppm."),
+                ("Show B1", "b1", "B1 over its nominal value, from WASABI or a map."),
             ),
             self.motion_plot,
             self.more(

@@ -56,7 +56,7 @@ class DataStep(Step):
             *("swap_sides", "match", "override"),
         )
         self._controls = inputs.controls | saturation.form.controls
-        frames = self.view_button("Frames", views.ACQUIRED, "Show the frames as acquired.")
+        frames = self.view_buttons(("Frames", views.ACQUIRED, "Show the frames as acquired."))
         self.add(
             self._flip,
             self._confirm,

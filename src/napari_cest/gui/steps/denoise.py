@@ -4,15 +4,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QVBoxLayout
 
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui import views
 from napari_cest.gui.canvas import Canvas
+from napari_cest.gui.forms import EntryForm
 from napari_cest.gui.messages import SMALL_STYLE, say, text_label
-from napari_cest.gui.steps.entry_form import EntryForm
 from napari_cest.gui.steps.step import Step
-from napari_cest.gui.widgets import Choice, row, tooltip
+from napari_cest.gui.widgets import Choice, column, row, tooltip
 from napari_cest.gui.workspace import Workspace
 from napari_cest.report.plots import draw_eigenvalues
 
@@ -31,23 +30,20 @@ class DenoiseStep(Step):
         self.method.currentIndexChanged.connect(self._choose)
         self.options: EntryForm | None = None
         self._options_of: str | None = None
-        self._options_holder = QVBoxLayout()
+        self._options_holder = column(spacing=0)
         self.eigenvalues = Canvas(workspace.viewer, height=140)
         self._citation = text_label(f"{SMALL_STYLE}; font-style: italic")
         self._options_used: dict[str, dict[str, Any]] = {}
         self.compare_window: CompareWindow | None = None
         tip = "Try several methods on this scan, side by side and with scores."
-        choosing = row(self.method, self.action("Compare", self.compare, tip, "compare"))
-        choosing.layout().setStretch(0, 1)
-        self.add(choosing)
-        self.controls.addLayout(self._options_holder)
+        compare = self.action("Compare", self.compare, tip, "compare")
         self.add(
-            row(
-                self.view_button("Before", views.BEFORE, "Show the Z frames before denoising."),
-                self.view_button("After", views.AFTER, "Show the Z frames after denoising."),
-                self.view_button(
-                    "Removed", views.REMOVED, "Before minus after. It should show no anatomy."
-                ),
+            row(self.method, compare, grow=[self.method]),
+            self._options_holder,
+            self.view_buttons(
+                ("Before", views.BEFORE, "Show the Z frames before denoising."),
+                ("After", views.AFTER, "Show the Z frames after denoising."),
+                ("Removed", views.REMOVED, "Before minus after. It should show no anatomy."),
             ),
             self.eigenvalues,
             self._citation,
@@ -85,9 +81,9 @@ class DenoiseStep(Step):
             if self.options is not None:
                 self.options.hide()
                 self.options.deleteLater()
-            self.options = EntryForm(denoiser.options, self, self._store_options)
+            self.options = EntryForm(denoiser.options, self.attempt, self._store_options)
             self._options_of = denoiser.name
-            self._options_holder.addWidget(self.options)
+            self._options_holder.layout().addWidget(self.options)
         self.options.show_stored(recipe.denoise_options)
         say(self._citation, "\n".join([denoiser.citation, *DENOISERS.broken.values()]).strip())
 

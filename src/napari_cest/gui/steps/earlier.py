@@ -51,7 +51,7 @@ class Earlier(QWidget):
         if backups is not None and shown is not None:
             backups.look_again()
             for backup in backups.others(shown):
-                restore = partial(self._step.attempt, partial(self._drawn.restore, backup))
+                restore = partial(self._step.attempt, self._drawn.restore, backup)
                 self.menu.addAction(_describe(backup).replace("&", "&&"), restore)
 
     def _take_offer(self) -> None:

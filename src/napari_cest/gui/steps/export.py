@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QLineEdit, QWidget
 
@@ -34,16 +35,12 @@ _FORMAT_TIPS = {
 class ExportStep(Step):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, 5, "Export", "Write the results, or keep the work for later.")
-        self.folder = QLineEdit()
-        self.folder.setPlaceholderText("Folder for the results")
-        self.folder.setToolTip(
-            tooltip("It is made if need be. An earlier export of this scan is replaced.")
-        )
+        tip = tooltip("It is made if need be. An earlier export of this scan is replaced.")
+        self.folder = QLineEdit(placeholderText="Folder for the results", toolTip=tip)
         folder = PathRow(self.folder, self.action("…", self._browse, "Choose the folder."))
         folder.dropped.connect(self.folder.setText)
-        self._formats, self._map_formats = _boxes(FIGURE_FORMATS), _boxes(MAP_FORMATS)
-        for box in self._formats.values():
-            box.setChecked(True)
+        self._formats = _boxes(FIGURE_FORMATS, checked=True)
+        self._map_formats = _boxes(MAP_FORMATS, checked=False)
         formats = QWidget()
         grid = QGridLayout(formats)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -51,15 +48,10 @@ class ExportStep(Step):
         for line, (title, boxes) in enumerate(lines.items()):
             for column, widget in enumerate((QLabel(title), *boxes.values())):
                 grid.addWidget(widget, line, column)
-        self._keep_paths = QCheckBox("Name the input files")
-        self._keep_paths.setToolTip(
-            tooltip("Results name their inputs by checksum, as file names may name patients.")
-        )
-        self._replace = self.action(
-            "Replace them and export",
-            partial(self.export, True),
-            "Overwrite the files named above.",
-        )
+        tip = tooltip("Results name their inputs by checksum, as file names may name patients.")
+        self._keep_paths = QCheckBox("Name the input files", toolTip=tip)
+        again, tip = partial(self.export, True), "Overwrite the files named above."
+        self._replace = self.action("Replace them and export", again, tip)
         self._report = self.action(
             "Open the report", self._open_report, "The last export's report, in your browser."
         )
@@ -143,26 +135,20 @@ class ExportStep(Step):
         if not self.folder.text().strip():
             return
         folder = Path(self.folder.text().strip()).expanduser().absolute()
-        formats = [name for name, box in self._formats.items() if box.isChecked()]
-        also = [name for name, box in self._map_formats.items() if box.isChecked()]
         labels, notes = drawing.labels, (*self.session.opening_notes, *drawing.notes)
-        shown, keep_paths = self.session.analysis, self._keep_paths.isChecked()
+        shown = self.session.analysis
+        choices: dict[str, Any] = {
+            "figures": [name for name, box in self._formats.items() if box.isChecked()],
+            "formats": [name for name, box in self._map_formats.items() if box.isChecked()],
+            "keep_paths": self._keep_paths.isChecked(),
+        }
 
         def write(job: Job) -> None:
             if not overwrite:
                 require_same_scan(folder, analysis.loaded.reference)
             regions = measure(analysis.z, analysis.maps, labels, *notes)
             progress = partial(job.progress, "Exporting")
-            export(
-                analysis,
-                regions,
-                folder,
-                figures=formats,
-                formats=also,
-                overwrite=overwrite,
-                keep_paths=keep_paths,
-                progress=progress,
-            )
+            export(analysis, regions, folder, overwrite=overwrite, progress=progress, **choices)
 
         def done(_: None) -> None:
             self._exported = folder
@@ -225,8 +211,8 @@ class ExportStep(Step):
         )
 
 
-def _boxes(formats: Iterable[str]) -> dict[str, QCheckBox]:
-    boxes = {name: QCheckBox(name.upper()) for name in formats}
-    for name, box in boxes.items():
-        box.setToolTip(tooltip(_FORMAT_TIPS[name]))
-    return boxes
+def _boxes(formats: Iterable[str], *, checked: bool) -> dict[str, QCheckBox]:
+    return {
+        name: QCheckBox(name.upper(), checked=checked, toolTip=tooltip(_FORMAT_TIPS[name]))
+        for name in formats
+    }

@@ -6,8 +6,8 @@ from typing import Any
 from qtpy.QtWidgets import QCheckBox, QWidget
 
 from napari_cest.data.options import words
+from napari_cest.gui.forms import EntryForm
 from napari_cest.gui.messages import SMALL_STYLE, say, text_label
-from napari_cest.gui.steps.entry_form import EntryForm
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.widgets import stack, tooltip
 from napari_cest.quantify.registry import METHODS, STANDARD
@@ -28,7 +28,7 @@ class FurtherMethods(QWidget):
             box = self.boxes[name] = QCheckBox(method.label.replace("&", "&&"))
             box.setToolTip(tooltip(f"Add the maps of {method.label}.\n{method.citation}".strip()))
             box.clicked.connect(partial(self._tick, name))
-            self.forms[name] = EntryForm(method.options, step, partial(self._store, name))
+            self.forms[name] = EntryForm(method.options, step.attempt, partial(self._store, name))
             rows += box, self.forms[name]
         stack(self, *rows, self.needs, spacing=3)
         self._session.recipe_changed.connect(self._refresh)

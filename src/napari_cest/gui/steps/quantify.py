@@ -28,13 +28,9 @@ class QuantifyStep(Step):
             row(self.model, edit),
             self._contrasts,
             self.further,
-            row(
-                self.view_button(
-                    "Residual", "fit_rmse", "Show the fit's RMS error, in units of Z."
-                ),
-                self.view_button(
-                    "Fit status", "fit_status", "Show where the model holds, and where not."
-                ),
+            self.view_buttons(
+                ("Residual", "fit_rmse", "Show the fit's RMS error, in units of Z."),
+                ("Fit status", "fit_status", "Show where the model holds, and where not."),
             ),
             self.more(
                 "T1, for AREX",

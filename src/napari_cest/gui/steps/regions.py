@@ -3,7 +3,7 @@
 from functools import partial
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
+from qtpy.QtWidgets import QHeaderView
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
@@ -12,15 +12,7 @@ from napari_cest.gui.messages import SMALL_STYLE, say, text_label
 from napari_cest.gui.shortcuts import key_text
 from napari_cest.gui.steps.earlier import Earlier
 from napari_cest.gui.steps.step import Step
-from napari_cest.gui.widgets import (
-    ROW_PIXELS,
-    Choice,
-    choose_path,
-    row,
-    table,
-    title_columns,
-    tooltip,
-)
+from napari_cest.gui.widgets import ROW_PIXELS, Choice, Item, Table, choose_path, row
 from napari_cest.gui.workspace import Workspace
 from napari_cest.io.nifti_export import write_nifti
 from napari_cest.pipeline.quantification import ERRORS
@@ -52,11 +44,9 @@ class RegionsStep(Step):
         editor = workspace.editor
         self.label = Choice("The region that the tools beside it draw.")
         self.label.offer({n: roi_name(n) for n in range(1, _OFFERED_LABELS + 1)}, TUMOUR)
-        self.table = table({}, len(_ROWS))
-        self.table.setVerticalHeaderLabels(list(_ROWS))
-        for line, tip in enumerate(_ROWS.values()):
-            self.table.verticalHeaderItem(line).setToolTip(tooltip(tip))
-        self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.table = Table({}, len(_ROWS), headed=True)
+        for line, (title, tip) in enumerate(_ROWS.items()):
+            self.table.setVerticalHeaderItem(line, Item(title, tip))
         self.table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.table.horizontalScrollBar().rangeChanged.connect(self._fit_table)
@@ -167,7 +157,7 @@ class RegionsStep(Step):
             self.table.setRowHidden(line, line >= shown_rows)
         self.table.setVisible(bool(stats))
         tip = "Its voxels inside the mask, in all slices."
-        title_columns(self.table, {region.roi: tip for region in stats})
+        self.table.title_columns({region.roi: tip for region in stats})
         for column, region in enumerate(stats):
             cells = (
                 f"{region.n:,} ({region.n_failed:,})",
@@ -177,7 +167,7 @@ class RegionsStep(Step):
                 *(number(error.mean) for error in errors if error.roi == region.roi),
             )
             for line, text in enumerate(cells):
-                item = QTableWidgetItem(text)
+                item = Item(text)
                 item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
                 self.table.setItem(line, column, item)
         widest = max(map(self.table.sizeHintForColumn, range(len(stats))), default=0)

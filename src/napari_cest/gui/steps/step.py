@@ -6,24 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QWidget
 from superqt import QElidingLabel
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.series import Note
 from napari_cest.gui import messages
-from napari_cest.gui.forms import Form
+from napari_cest.gui.forms import Fold, Form
 from napari_cest.gui.jobs import guarded
 from napari_cest.gui.messages import Answers, error_label, say, text_label
-from napari_cest.gui.steps.fold import Fold
-from napari_cest.gui.widgets import button, choose_target, tooltip
+from napari_cest.gui.widgets import button, choose_target, column, row, stack, tooltip
 from napari_cest.gui.workspace import Workspace
 from napari_cest.pipeline.analysis import headline
 from napari_cest.pipeline.recipe import Recipe
 
 
 class Step(QWidget):
-    """Subclasses fill ``controls`` and override ``refresh``."""
+    """Subclasses ``add`` their controls, and override ``refresh``."""
 
     toggled = Signal()
 
@@ -36,8 +35,7 @@ class Step(QWidget):
         self._forms: list[Form] = []
         self._refusal: Exception | None = None
 
-        self.header = QPushButton()
-        self.header.setAccessibleName(title)
+        self.header = QPushButton(accessibleName=title)
         self.header.setFixedHeight(26)
         self.header.clicked.connect(self.toggled)
         self._name, self.summary = QLabel(), QElidingLabel()
@@ -50,24 +48,15 @@ class Step(QWidget):
             label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
             heading.addWidget(label, int(label is self.summary))
 
-        self.body, self.controls = QWidget(), QVBoxLayout()
         self.error, self.warnings = error_label(), text_label(messages.WARNING_STYLE)
         self.notes = text_label(messages.SMALL_STYLE)
         self.answers = Answers()
-        self.answers.chosen.connect(self._answer)
-        self.controls.setSpacing(4)
-        body = QVBoxLayout(self.body)
-        body.setContentsMargins(6, 4, 2, 6)
-        body.addWidget(self.error)
-        body.addWidget(self.answers)
-        body.addWidget(self.warnings)
-        body.addLayout(self.controls)
-        body.addWidget(self.notes)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self.header)
-        layout.addWidget(self.body)
+        self.answers.chosen.connect(partial(self.attempt, self.session.answer))
+        self._page = column(spacing=4)
+        parts = self.error, self.answers, self.warnings, self._page, self.notes
+        self.body = column(*parts, spacing=6)
+        self.body.setContentsMargins(6, 4, 2, 6)
+        stack(self, self.header, self.body)
         self.expand(False)
         self.session.recipe_changed.connect(self._show_recipe)
         self.session.results_changed.connect(self.refresh)
@@ -84,7 +73,7 @@ class Step(QWidget):
 
     def add(self, *widgets: QWidget) -> None:
         for widget in widgets:
-            self.controls.addWidget(widget)
+            self._page.layout().addWidget(widget)
 
     def form(self, *names: str) -> Form:
         """Controls that follow, and change, these settings of the recipe."""
@@ -111,27 +100,25 @@ class Step(QWidget):
         """Where file dialogs start."""
         return Path(self.session.recipe.cest or "").parent
 
-    def view_button(self, text: str, name: str, tip: str) -> QPushButton:
-        widget = button(text, partial(self.workspace.display.show, name), tip)
-        self._view_buttons[name] = widget
+    def view_buttons(self, *views: tuple[str, str, str]) -> QWidget:
+        """A row of buttons. Each has a text, the name of the map or frames it shows, and a tip."""
+        for text, name, tip in views:
+            self._view_buttons[name] = button(text, partial(self.workspace.display.show, name), tip)
         self._enable_views()
-        return widget
+        return row(*self._view_buttons.values())
 
     def change(self, **changes: Any) -> None:
         self.attempt(partial(self.session.change, **changes))
         for form in self._forms:  # a refused entry goes back to the value in use
             form.show_values(self.session.recipe)
 
-    def attempt(self, function: Callable[[], Any]) -> None:
+    def attempt(self, function: Callable[..., Any], *arguments: Any) -> None:
         self.refuse(None)
-        guarded(function, self.refuse)()
+        guarded(function, self.refuse)(*arguments)
 
     def refuse(self, refusal: Exception | None) -> None:
         self._refusal = refusal
         self._show_error()
-
-    def _answer(self, settings: dict[str, Any]) -> None:
-        self.attempt(partial(self.session.answer, settings))
 
     def refresh(self) -> None:
         """Show the session's result for this step."""

@@ -39,8 +39,9 @@ class StudyDock(QWidget):
         self.error, self._answers = error_label(), Answers(QHBoxLayout)
         self.status, self.progress = QElidingLabel(), QProgressBar(maximumHeight=20)
         self.status.setTextFormat(Qt.TextFormat.PlainText)
-        self._run = button("Run", self._action(state.run), "Analyse what changed, and test.")
-        again = self._action(partial(state.run, overwrite=True))
+        run = partial(self.attempt, state.run)
+        self._run = button("Run", run, "Analyse what changed, and test.")
+        again = partial(self.attempt, partial(state.run, overwrite=True))
         self._replace = button("Replace them and run", again, "Overwrite the files named above.")
         self._cancel = button("Cancel", state.runner.cancel, "Stop. Finished scans are kept.")
         self._report = button(
@@ -54,9 +55,9 @@ class StudyDock(QWidget):
         state.row_opened.connect(self._need_workflow)
         state.runner.busy_changed.connect(self.refresh)
         state.runner.progressed.connect(self._show_progress)
-        self._answers.chosen.connect(self._action(self.commands.answer))
+        self._answers.chosen.connect(partial(self.attempt, self.commands.answer))
         self.subjects.chosen.connect(self._open_row)
-        self.subjects.edited.connect(self._action(self.commands.set_rows))
+        self.subjects.edited.connect(partial(self.attempt, self.commands.set_rows))
         self.results.picked.connect(self._open_subject)
         self._replace.hide()
         self.refresh()
@@ -73,7 +74,7 @@ class StudyDock(QWidget):
         alone.setCheckable(True)
         alone.toggled.connect(partial(setattr, self.state, "alone"))
         for arrow, by, key in (("◀", -1, "previous scan"), ("▶", 1, "next scan")):
-            step = button(arrow, self._action(partial(self._step, by)), f"Open the {key}.", key)
+            step = button(arrow, partial(self.attempt, self._step, by), f"Open the {key}.", key)
             bind(main_window(self._workspace.viewer), self, key, step.click)
             buttons.append(step)
         middle = self.status, self.progress
@@ -89,9 +90,9 @@ class StudyDock(QWidget):
         stack(self, toolbar, *question, halves, spacing=3, grow=[halves])
         self.setContentsMargins(*DOCK_MARGINS)
 
-    def attempt(self, function: Callable[[], Any]) -> None:
+    def attempt(self, function: Callable[..., Any], *arguments: Any) -> None:
         self._show_message("")
-        guarded(function, self._show_message)()
+        guarded(function, self._show_message)(*arguments)
 
     def refresh(self) -> None:
         state, busy = self.state, self.state.runner.busy
@@ -123,9 +124,6 @@ class StudyDock(QWidget):
             return "Add scans, or try the tutorial"
         return state.path.stem if state.is_named else "Unsaved study, backed up"
 
-    def _action(self, function: Callable[..., Any]) -> Callable[..., None]:
-        return lambda *arguments: self.attempt(partial(function, *arguments))
-
     def _step(self, by: int) -> None:
         if count := len(self.state.study.rows):
             current = self.state.current
@@ -133,7 +131,7 @@ class StudyDock(QWidget):
 
     def _open_row(self, index: int) -> None:
         if index != self.state.current:
-            self.attempt(partial(self.state.open_row, index))
+            self.attempt(self.state.open_row, index)
 
     def _open_subject(self, subject: str, condition: str) -> None:
         for index, scan in enumerate(self.state.study.rows):

@@ -11,7 +11,7 @@ from napari_cest.gui.jobs import Job
 from napari_cest.study.project import check_inputs
 from napari_cest.study.record import Record
 from napari_cest.study.results import ScanResult, StudyResult
-from napari_cest.study.scan import ScanTask, scan_tasks
+from napari_cest.study.scan import ScanTask, read_record, scan_tasks
 from napari_cest.study.study import Row, Study
 
 
@@ -85,7 +85,7 @@ def earlier_result(study: Study, out: Path, job: Job) -> tuple[StudyResult, dict
     checked, changes = check_inputs(study, progress=partial(job.progress, "Checking"))
     scans = []
     for row, task in zip(checked.rows, scan_tasks(study, out), strict=True):
-        record = None if row.excluded else task.earlier_record()
+        record = None if row.excluded else read_record(task.folder)
         now = task.settings_key, row.checksums
         is_current = record is not None and (record.settings_key, record.checksums) == now
         scans.append(ScanResult(row, task.folder, record, is_current))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QPlainTextEdit, QStackedWidget, QTableWidget, QTableWidgetItem, QWidget
+from qtpy.QtWidgets import QPlainTextEdit, QStackedWidget, QTableWidgetItem, QWidget
 
 from napari_cest.gui.canvas import Canvas
-from napari_cest.gui.widgets import Choice, row, stack, table, tooltip
+from napari_cest.gui.widgets import Choice, Table, row, stack, tooltip
 from napari_cest.report.wording import number, p_value
 from napari_cest.study.comparisons import Cell, StudyTest
 from napari_cest.study.report.html import TEST_TITLES
@@ -41,10 +41,8 @@ class ResultsPane(QWidget):
         self.view = Choice("A dot for each subject, every test, or the notes on the study.")
         self.view.setMinimumContentsLength(5)
         self.plot = Canvas(viewer, height=130)
-        self.tests = table(_COLUMNS)
-        self.tests.verticalHeader().hide()
+        self.tests = Table(_COLUMNS)
         self.tests.horizontalHeader().setMinimumSectionSize(24)
-        self.tests.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.notes = QPlainTextEdit(readOnly=True)
         pages = QStackedWidget()
         for page in (self.plot, self.tests, self.notes):

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from qtpy.QtWidgets import QCheckBox, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QLabel, QWidget
 
 from napari_cest.data.options import words
 from napari_cest.denoisers.registry import DENOISERS
 from napari_cest.gui.dialogs.dialog import Dialog
 from napari_cest.gui.forms import Form
-from napari_cest.gui.widgets import scrolling, tooltip
+from napari_cest.gui.widgets import column, scrolling, tooltip
 from napari_cest.study.options import StudyOptions
 
 
@@ -42,7 +42,5 @@ class StatisticsDialog(Dialog):
             boxes[name] = QCheckBox(labels.get(name, name), checked=name in chosen)
             boxes[name].setToolTip(tooltip(tip))
             boxes[name].setStyleSheet("QCheckBox { padding: 0 }")
-        column = QVBoxLayout()
-        column.addWidget(QLabel(StudyOptions.model_fields[field].title))
-        column.addWidget(scrolling(*boxes.values(), spacing=1))
-        self.content.addLayout(column)
+        title = QLabel(StudyOptions.model_fields[field].title)
+        self.content.addWidget(column(title, scrolling(*boxes.values(), spacing=1), spacing=6))

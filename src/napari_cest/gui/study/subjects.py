@@ -4,10 +4,10 @@ import os
 from pathlib import PurePath
 
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QApplication, QTableWidget, QTableWidgetItem, QWidget
+from qtpy.QtWidgets import QApplication
 
-from napari_cest.gui import widgets
 from napari_cest.gui.study.state import StudyState
+from napari_cest.gui.widgets import Item, Table
 
 _EDITABLE = "subject", "group", "condition"
 _WITHOUT_SCROLLING = "Subject", "File", "State", "Condition"  # these columns are shown first
@@ -22,40 +22,37 @@ _COLUMNS = {
 }
 
 
-class SubjectList(QWidget):
+class SubjectList(Table):
     """``edited`` gives rows, the field of ``Row`` and its new text."""
 
     chosen = Signal(int)
     edited = Signal(list, str, str)
 
     def __init__(self) -> None:
-        super().__init__()
-        self.table = table = widgets.table(_COLUMNS)
-        table.verticalHeader().hide()
-        table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
-        header = table.horizontalHeader()
+        super().__init__(_COLUMNS, editable=True)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setSelectionBehavior(Table.SelectionBehavior.SelectRows)
+        header = self.horizontalHeader()
         header.setStretchLastSection(True)
         header.setMinimumSectionSize(30)
         for position, title in enumerate(_WITHOUT_SCROLLING):
             header.moveSection(header.visualIndex(list(_COLUMNS).index(title)), position)
         self._marked: int | None = None
-        widgets.stack(self, table)
-        table.cellClicked.connect(self._click)
-        table.itemChanged.connect(
+        self.cellClicked.connect(self._click)
+        self.itemChanged.connect(
             lambda item: self.edited.emit([item.row()], _EDITABLE[item.column()], item.text())
         )
 
     @property
     def selected(self) -> list[int]:
-        return sorted({index.row() for index in self.table.selectedIndexes()})
+        return sorted({index.row() for index in self.selectedIndexes()})
 
     def show_study(self, state: StudyState) -> None:
-        table, rows = self.table, state.study.rows
-        if table.state() == QTableWidget.State.EditingState:
+        rows = state.study.rows
+        if self.state() == Table.State.EditingState:
             return
-        table.blockSignals(True)
-        table.setRowCount(len(rows))
+        self.blockSignals(True)
+        self.setRowCount(len(rows))
         files = _short_paths([row.settings.get("cest") or "" for row in rows])
         states = state.outcomes.row_states(state.study, state.out)
         for line, (row, (word, detail)) in enumerate(zip(rows, states, strict=True)):
@@ -65,22 +62,21 @@ class SubjectList(QWidget):
             repeat = "It is averaged with its repeats." if row.repeat else ""
             tips = source, "", repeat, "", detail, source
             for column, (text, tip) in enumerate(zip(texts, tips, strict=True)):
-                item = QTableWidgetItem(text)
-                font = item.font()
-                font.setBold(line == state.current)
-                font.setStrikeOut(bool(row.excluded) and column == 0)
-                item.setFont(font)
-                item.setToolTip(widgets.tooltip(tip))
+                item = Item(text, tip, bold=line == state.current)
+                if row.excluded and column == 0:
+                    font = item.font()
+                    font.setStrikeOut(True)
+                    item.setFont(font)
                 if column >= len(_EDITABLE):
                     item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
-                table.setItem(line, column, item)
-        for column in range(table.columnCount()):
-            table.resizeColumnToContents(column)
-            table.setColumnWidth(column, min(table.columnWidth(column), _WIDEST_PIXELS))
+                self.setItem(line, column, item)
+        for column in range(self.columnCount()):
+            self.resizeColumnToContents(column)
+            self.setColumnWidth(column, min(self.columnWidth(column), _WIDEST_PIXELS))
         if state.current not in (None, self._marked):
-            table.selectRow(state.current)
+            self.selectRow(state.current)
         self._marked = state.current
-        table.blockSignals(False)
+        self.blockSignals(False)
 
     def _click(self, line: int) -> None:
         if QApplication.keyboardModifiers() == Qt.KeyboardModifier.NoModifier:

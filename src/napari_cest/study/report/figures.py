@@ -1,23 +1,15 @@
 """A study's figures, at the size of a journal's column or page."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from napari_cest.data.series import Map
-from napari_cest.report.figures import render
+from napari_cest.report.figures import add_axes, colour_bar, render
 from napari_cest.report.style import MapStyle, map_style
-from napari_cest.study.report.plots import (
-    cell_names,
-    draw_mean_spectra,
-    draw_subjects,
-    literal,
-    shortened,
-)
+from napari_cest.study.report import plots
 from napari_cest.study.results import ScanResult, StudyResult
 from napari_cest.study.scan import read_slice
 from napari_cest.study.sheet import draw_tile, tile_axes
@@ -59,7 +51,7 @@ def _figures(result: StudyResult) -> Iterator[tuple[str, Figure]]:
 
 
 def _axes(figure: Figure, *box_inches: float) -> Axes:
-    axes = figure.add_axes(tuple(np.divide(box_inches, np.tile(figure.get_size_inches(), 2))))
+    axes = add_axes(figure, *box_inches)
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=_FONT_POINTS)
     for label in (axes.xaxis.label, axes.yaxis.label):
@@ -72,7 +64,7 @@ def dot_figure(result: StudyResult, name: str) -> Figure:
     width = 0.85 * max(2, min(len(samples), 24))
     figure = Figure()
     axes = _axes(figure, 0, 0, 1, 1)
-    draw_subjects(axes, samples, result.headline_tests(name), result.titles[name])
+    plots.draw_subjects(axes, samples, result.headline_tests(name), result.titles[name])
     lines = max((label.get_text().count("\n") + 1 for label in axes.get_xticklabels()), default=1)
     size = width + 0.9, 2.65 + 0.15 * lines
     figure.set_size_inches(size)
@@ -85,14 +77,14 @@ def spectra_figure(result: StudyResult) -> Figure:
     rex = "arex" if "noe_arex" in spectra or "amide_arex" in spectra else "mtrrex"
     kinds = [kind for kind in ("z", f"amide_{rex}", f"noe_{rex}") if kind in spectra]
     cells = list(spectra["z"])
-    longest = max(len(", ".join(cell_names(cell, cells))) for cell in cells)
+    longest = max(len(", ".join(plots.cell_names(cell, cells))) for cell in cells)
     across = max(1, _LEGEND_CHARACTERS // (longest + 18))
     legend_inches = 0.15 + 0.18 * -(-len(cells) // across)
     figure = Figure((_PAGE_INCHES, 2.4 + legend_inches))
     width = _PAGE_INCHES / len(kinds)
     for column, kind in enumerate(kinds):
         axes = _axes(figure, column * width + 0.7, 0.5, width - 0.78, 1.85)
-        draw_mean_spectra(axes, spectra[kind], _SPECTRUM_LABELS[kind])
+        plots.draw_mean_spectra(axes, spectra[kind], _SPECTRUM_LABELS[kind])
     handles = figure.axes[0].get_legend_handles_labels()
     figure.legend(*handles, loc="upper center", ncols=across, frameon=False, fontsize=_FONT_POINTS)
     return figure
@@ -126,17 +118,15 @@ def _panels(scans: list[ScanResult], name: str, style: MapStyle, extent_mm: np.n
     width = max(side * across, 2.6)
     figure = Figure((width, lines * (tall + caption) + 0.65))
     axes = tile_axes(figure)
-    draw = partial(draw_tile, colours=style.colours, limits=style.limits, extent_mm=extent_mm)
     for index, scan in enumerate(scans):
         left, top = index % across * side, index // across * (tall + caption) + caption
-        shown = draw(
-            axes, read_slice(scan.folder, name), name, (left + 0.02, top, side - 0.04, tall)
-        )
+        box = left + 0.02, top, side - 0.04, tall
+        shown = draw_tile(axes, read_slice(scan.folder, name), name, box, style, extent_mm)
         names = scan.row.subject, scan.row.group, scan.row.condition
-        title = "\n".join(shortened(line, 18) for line in names if line)
+        title = plots.literal("\n".join(plots.shortened(line, 18) for line in names if line))
         size = 7 if across <= 6 else 6
-        axes.text(left + side / 2, top - 0.02, literal(title), size=size, ha="center", va="bottom")
+        axes.text(left + side / 2, top - 0.02, title, size=size, ha="center", va="bottom")
     bar = _axes(figure, width / 2 - 1.1, 0.42, 2.2, 0.11)
-    figure.colorbar(shown, cax=bar, orientation="horizontal", ticks=MaxNLocator(4))
+    colour_bar(bar, shown, style)
     bar.set_xlabel(style.title, fontsize=_FONT_POINTS, labelpad=2)
     return figure
