@@ -100,3 +100,13 @@ def test_edited_regions_and_inputs_are_not_replaced(run, tmp_path):
 def test_a_folder_that_cannot_be_made_is_refused(run, tmp_path):
     with pytest.raises(nc.CestError, match="Cannot write"):
         run(model="none", out=tmp_path / "cest.nii" / "out")
+
+
+def test_a_map_covers_the_same_area_as_its_finer_anatomy(run, tmp_path):
+    halved = nibabel.affines.from_matvec(np.diag([0.5, 0.5, 1]), [-0.25, -0.25, 0])
+    affine = nibabel.load(tmp_path / "cest.nii").affine @ halved
+    anatomy = save(tmp_path / "anatomy.nii", np.ones((16, 12, 1)), affine)
+    figure = nc.map_figure(run(anatomy=anatomy, model="none", out=None).analysis, ["mtrasym"])
+    under, over = figure.axes[0].images
+    assert under.get_array().size == 4 * over.get_array().size
+    assert under.get_extent() == over.get_extent()

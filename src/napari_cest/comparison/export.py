@@ -91,5 +91,6 @@ def _tile_figure(comparison: Comparison, shown: views.Tiles, labels: np.ndarray 
         title = label if len(label) < 28 else f"{label[:26]}…"
         styles.append(MapStyle(z.geometry.from_upright(image), title, shown.colours, shown.limits))
     figure = tile_figure(z, styles, labels, one_bar=True, across=5, inches=2.1)
-    figure.supxlabel(shown.title, x=0.015, y=0.06, ha="left", size=9)
+    bar = figure.axes[-1]
+    bar.text(1.05, 0.5, shown.title, size=9, va="center", transform=bar.transAxes)
     return figure

@@ -150,6 +150,7 @@ def tile_figure(
     row_inches = _TITLE_INCHES + tall + bar_inches
     width, height = across * inches, -(-count // across) * row_inches + _BAR_INCHES - bar_inches
     figure = Figure((width, height))
+    extent = (-0.5, mask.shape[2] - 0.5, mask.shape[1] - 0.5, -0.5)  # anatomy has finer voxels
     greys = None if under is None else grey_range(upright(under))
     for tile, (style, index) in enumerate(tiles):
         x = tile % across * inches + 0.15
@@ -157,7 +158,7 @@ def tile_figure(
         axes = add_axes(figure, x, y, side, tall)
         axes.xaxis.set_visible(False)
         axes.yaxis.set_visible(False)
-        show = partial(axes.imshow, aspect=row_mm / column_mm, interpolation="none")
+        show = partial(axes.imshow, extent=extent, aspect=row_mm / column_mm, interpolation="none")
         if under is not None:
             show(upright(under)[index], "gray", clim=greys)
         shown = show(upright(style.values)[index], style.colours, clim=style.limits)
