@@ -7,9 +7,10 @@ import numpy as np
 
 from napari_cest.correct.normalize import normalize
 from napari_cest.data.errors import CestError
+from napari_cest.data.names import file_sha256
 from napari_cest.data.series import CestSeries, Note
 from napari_cest.io.door import Door
-from napari_cest.io.folder_export import exported_digests, file_sha256
+from napari_cest.io.folder_export import exported_digests
 from napari_cest.io.load import MissingOffsets, load
 from napari_cest.pipeline.recipe import DataOptions
 

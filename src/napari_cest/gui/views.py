@@ -10,8 +10,9 @@ from napari_cest.data.series import Map
 from napari_cest.gui.session import Session
 from napari_cest.pipeline.loading import Loaded
 
-ACQUIRED, BEFORE, AFTER, REMOVED, PROCESSED = "acquired", "before", "after", "removed", "processed"
-BACKGROUND = "background"
+# A map's name has no capitals, so none can pass for one of these.
+ACQUIRED, BEFORE, AFTER, REMOVED, PROCESSED = "Acquired", "Before", "After", "Removed", "Processed"
+BACKGROUND = "Background"
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,10 @@ import numpy as np
 from platformdirs import user_data_path
 
 from napari_cest.data.errors import CestError
-from napari_cest.data.names import CHECKSUM, is_reference
+from napari_cest.data.names import CHECKSUM, file_sha256, is_reference
 from napari_cest.data.scan import Scan
 from napari_cest.io.atomic import atomic_path
 from napari_cest.io.door import read_input
-from napari_cest.io.folder_export import file_sha256
 from napari_cest.io.folders import files_under, series_path
 from napari_cest.io.offsets.beside import offsets_beside
 from napari_cest.io.scans import split_source

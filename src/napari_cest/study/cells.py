@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from napari_cest.data.errors import CestError
+from napari_cest.data.options import types_in
 from napari_cest.pipeline.recipe import Recipe
 from napari_cest.study.study import IS_REPEAT
 
@@ -39,18 +40,13 @@ def setting_in(name: str, text: str) -> Any:
     """The value for a field of ``Recipe``, which then validates it."""
     text = text.strip('"')  # as Windows copies a path
     field = Recipe.model_fields[name]
-    kinds = (field.annotation, *get_args(field.annotation))
-    choices = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
     if text.lower() == "none":
-        if name in _NONE_IS_A_CHOICE or "none" in choices:
+        if name in _NONE_IS_A_CHOICE or "none" in types_in(field.annotation):
             return "none"
         return False if field.annotation is bool else field.default
-    if float in kinds and str not in kinds:
-        return text.replace(",", ".")
     if name == "b1_scans":
         return [part.strip() for part in text.split("|")]
-    is_word = choices or name == "denoise" or (name == "model" and "." not in text)
-    return text.lower() if is_word else text
+    return text.lower() if name == "model" and "." not in text else text
 
 
 def reason_in(text: str, where: str) -> str:

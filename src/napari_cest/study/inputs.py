@@ -12,9 +12,9 @@ from typing import Any
 
 from napari_cest.data.acquisition import Protocol
 from napari_cest.data.errors import CestError
+from napari_cest.data.names import file_sha256
 from napari_cest.data.scan import Scan
 from napari_cest.io.door import read_input
-from napari_cest.io.folder_export import file_sha256
 from napari_cest.io.neighbours import b0_scan_beside
 from napari_cest.io.scans import read_scan, split_source
 from napari_cest.io.statements import own_statements

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from napari_cest.data.names import file_sha256
 from napari_cest.data.series import Note
 from napari_cest.io.folder_export import (
     exported_digests,
     exported_files,
-    file_sha256,
     replacing_results,
 )
 from napari_cest.pipeline.recipe_file import recipe_toml

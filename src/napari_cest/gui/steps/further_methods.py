@@ -5,8 +5,8 @@ from functools import partial
 from qtpy.QtWidgets import QCheckBox, QWidget
 
 from napari_cest.data.options import Options, words
+from napari_cest.gui.forms import EntryForm
 from napari_cest.gui.messages import SMALL_STYLE, say, text_label
-from napari_cest.gui.steps.entry_form import EntryForm
 from napari_cest.gui.steps.step import Step
 from napari_cest.gui.widgets import stack, tooltip
 from napari_cest.quantify.registry import METHODS, STANDARD
@@ -28,7 +28,7 @@ class FurtherMethods(QWidget):
             box.setToolTip(tooltip(f"Add the maps of {method.label}.\n{method.citation}".strip()))
             box.setMinimumWidth(1)  # a long label must not widen the dock
             box.clicked.connect(partial(self._tick, name))
-            self.forms[name] = EntryForm(method.options, step, partial(self._store, name))
+            self.forms[name] = EntryForm(method.options, step.attempt, partial(self._store, name))
             rows += box, self.forms[name]
         stack(self, *rows, self.needs, spacing=3)
         self._session.recipe_changed.connect(self._refresh)
