@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
@@ -64,6 +65,14 @@ def test_it_gets_files_errors_tests_figures_a_report_and_a_recipe(toy, simulated
 def test_compare_scores_its_main_map(toy, simulated):
     compared = nc.compare(simulated / "cest.nii.gz", methods="pca-median", quantify="toy")
     assert any("toy_depth" in column for column in compared.scores[0])
+
+
+def test_compare_names_no_file_of_a_denoisers_options(toy, simulated, monkeypatch, tmp_path):
+    shrink = replace(import_module("toy_cest").SHRINK, options=toy.options)
+    monkeypatch.setitem(nc.DENOISERS, "shrink", shrink)
+    nc.compare(simulated / "cest.nii.gz", methods={"shrink": {"notes": "Jane.txt"}}, out=tmp_path)
+    assert "notes=own" in (tmp_path / "scores.csv").read_text("utf-8")
+    assert "Jane.txt" not in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_study_tests_it_describes_it_and_refuses_to_mix_its_options(toy, rats, tmp_path):

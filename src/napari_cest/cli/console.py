@@ -28,4 +28,4 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 def print_notes(notes: Iterable["Note"]) -> None:
     for note in notes:
-        print(f"  {'Warning: ' * note.warning}{note.text}")
+        print(f"  {note}")

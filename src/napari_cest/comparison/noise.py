@@ -90,8 +90,9 @@ def jitter_notes(noise: NoiseModel, *, corrected: bool) -> tuple[Note, ...]:
     """Whether frames shift against each other. Error estimates take such shifts for signal."""
     if jitter_share(noise) < _TELLING_SHARE:
         return (Note("Slow drift, ghosts and slight motion count as signal, not as error."),)
+    still, remedy = ("still ", "") if corrected else ("", " Switch on motion correction (motion).")
     text = (
-        f"The frames {'still ' * corrected}shift against each other. That counts as signal, so "
+        f"The frames {still}shift against each other. That counts as signal, so "
         "the true errors can be several times the estimates."
     )
-    return (Note(text + " Switch on motion correction (motion)." * (not corrected), warning=True),)
+    return (Note(text + remedy, warning=True),)

@@ -1,10 +1,5 @@
 """The settings of a comparison. Importing them loads no numerical library."""
 
-from pathlib import Path
-from typing import Any
-
-from pydantic import field_validator
-
 from napari_cest.data.options import Options, option
 
 
@@ -23,8 +18,3 @@ class CompareOptions(Options):
         2.0, "Lesion depth", "How far its peak lowers Z.", unit="% of S0", ge=0.1, le=20
     )
     lesion_voxels: int = option(8, "Lesion width", "Its diameter.", unit="voxels", ge=1, le=100)
-
-    @field_validator("truth", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: Any) -> Any:
-        return str(value) if isinstance(value, Path) else value

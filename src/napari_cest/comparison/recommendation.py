@@ -41,7 +41,8 @@ def recommend(comparison: Comparison) -> Recommendation:
     def merits(trial: Trial) -> str:
         return (
             f"cuts the {'estimated' if is_estimated else 'true'} MSE "
-            f"{'roughly ' * trial.marks.mse_is_rough}{error(baseline) / error(trial):.1f}-fold and "
+            f"{'roughly ' if trial.marks.mse_is_rough else ''}"
+            f"{error(baseline) / error(trial):.1f}-fold and "
             f"keeps {100 * trial.marks.contrast_kept:.0f} % of the test lesion's contrast"
         )
 

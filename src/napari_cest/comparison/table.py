@@ -70,7 +70,7 @@ def score_rows(comparison: Comparison, labels: np.ndarray | None = None) -> list
             "method": name,
             **numbers(trial),
             "recommended": name == best,
-            "options": options_text(trial.options),
+            "options": options_text(trial.method, trial.options),
             "status": "ok",
             "message": " ".join(cautions(trial)),
         }

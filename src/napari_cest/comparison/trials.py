@@ -84,13 +84,12 @@ class Comparison:
 
 def method_label(name: str, options: Mapping[str, Any]) -> str:
     label = "Not denoised" if name == BASELINE else DENOISERS[name].label
-    return f"{label}, {options_text(options)}" if options else label
+    return f"{label}, {options_text(name, options)}" if options else label
 
 
-def options_text(options: Mapping[str, Any]) -> str:
+def options_text(method: str, options: Mapping[str, Any]) -> str:
     """Like ``components=6``. It reaches figures and tables, so it names no file."""
-    shown = {name: "own" if name == "weights" and v else v for name, v in options.items()}
-    return ", ".join(f"{name}={value}" for name, value in shown.items())
+    return ", ".join(f"{name}={value}" for name, value in DENOISERS[method].public(options).items())
 
 
 def may_train(name: str) -> bool:

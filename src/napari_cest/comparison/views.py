@@ -116,13 +116,14 @@ def shift_columns(comparison: Comparison, name: str, labels: np.ndarray | None) 
 
 
 def _signed(value: float) -> str:
-    return "0" if abs(value) < 1e-7 else "+" * (value > 0) + number(value)
+    sign = "+" if value > 0 else ""
+    return "0" if abs(value) < 1e-7 else sign + number(value)
 
 
 def _score_text(key: str, value: float, trial: Trial) -> str:
     if not math.isfinite(value):
         return "∞" if value > 0 else "–"
-    rough = "≈ " * (trial.marks.mse_is_rough and key in ("estimated_mse", "mse_reduction"))
+    rough = "≈ " if trial.marks.mse_is_rough and key in ("estimated_mse", "mse_reduction") else ""
     if key.endswith("mse"):
         return rough + f"{value:.2e}".replace("e-0", "e-").replace("-", "−")
     if key == "contrast_kept":

@@ -170,8 +170,9 @@ def _of_image(
     if came_normalized and not normalized:
         is_small = is_of_order_one(series.values)
         is_percent = not is_small and is_of_order_one(series.values[:: 1 + count // 8] / 100)
+        scaled = " that were scaled to about 1" if is_small else ""
         raise CestError(
-            f"The frames hold raw intensities{' that were scaled to about 1' * is_small}, but "
+            f"The frames hold raw intensities{scaled}, but "
             f"none is far enough from water to be S0 (the farthest is at {np.abs(offsets).max():g} "
             "ppm). Give the reference image (s0), or name the S0 frames (s0_frames)."
             + (" If they are normalised after all, name none." if is_small else "")

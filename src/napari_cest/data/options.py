@@ -83,9 +83,13 @@ class Options(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _as_typed(cls, given: Any, about: ValidationInfo) -> Any:
-        """Text with a decimal comma or in another letter case, and lists of numbers like 1|2."""
+        """Paths, decimal commas, choices in another letter case, and lists of numbers like 1:2."""
         types = types_in(cls.model_fields[str(about.field_name)].annotation)
-        if not isinstance(given, str) or str in types:
+        if str in types and isinstance(given, list | tuple):
+            return [str(item) if isinstance(item, Path) else item for item in given]
+        if str in types and isinstance(given, Path):
+            return str(given)
+        if str in types or not isinstance(given, str):
             return given
         if float in types or int in types:
             text = given.replace("−", "-")

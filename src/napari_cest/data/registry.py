@@ -1,7 +1,7 @@
 """A table of interchangeable methods, to which other packages add by entry points."""
 
 import re
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from napari_cest.data.errors import Cancelled, CestError
-from napari_cest.data.options import Options
+from napari_cest.data.options import Options, declared
 from napari_cest.data.progress import Progress
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")
@@ -63,6 +63,11 @@ class Entry:
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"][1:]))
             raise self.fault(f"returned a wrong {place} ({problem['msg']})") from None
+
+    def public(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Options for figures and tables, in which a file is just called "own"."""
+        files = [n for n, field in self.options.model_fields.items() if declared(field, "file")]
+        return {name: "own" if name in files and value else value for name, value in given.items()}
 
     def fault(self, what: str) -> CestError:
         """The refusal of a result that breaks the contract."""

@@ -33,6 +33,9 @@ class Note:
     code: str = ""
     option: str = ""
 
+    def __str__(self) -> str:
+        return f"Warning: {self.text}" if self.warning else self.text
+
 
 @dataclass(frozen=True, eq=False)
 class CestSeries:

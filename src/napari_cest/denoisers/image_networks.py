@@ -50,6 +50,6 @@ def image_network(
             values[:, voxels] = predict_slice(
                 model, spectra.values[:, voxels], inside, noise_sd, guide=guide, progress=in_slice
             )
-        return values, ", guided by PCA" * guide
+        return values, ", guided by PCA" if guide else ""
 
     return run_network(network, spectra, options, progress, predict)

@@ -15,7 +15,8 @@ _NO_DRIFT = 0.0005
 _LARGEST_DRIFT = 0.05
 _OUTLIER_Z = 0.03
 _OUTLIER_RATIO = 4
-_NO_PEAK_IS = 0.08, 0.2  # a frame so much brighter, or darker, than both neighbours is corrupt
+# No real peak rises this far above both neighbouring frames, or falls this far below them.
+_CORRUPT_STEPS_Z = 0.08, 0.2
 _FLAT_Z = 0.02
 _LOWEST_Z, _HIGHEST_Z, _HIGHEST_LAST_Z = -0.03, 1.08, 1.04
 _WATER_PPM = 1.2
@@ -130,7 +131,7 @@ def _outliers(
     odd = away & (excess > max(_OUTLIER_Z, _OUTLIER_RATIO * np.median(excess)))
     if not odd.any():
         return Note("No frame is an outlier.")
-    corrupt = odd & ((brighter > _NO_PEAK_IS[0]) | (darker > _NO_PEAK_IS[1]))
+    corrupt = odd & ((brighter > _CORRUPT_STEPS_Z[0]) | (darker > _CORRUPT_STEPS_Z[1]))
     if corrupt.any() and not trusted:
         named = name_frames(frames[corrupt])
         raise Doubt(

@@ -46,7 +46,7 @@ def describe(source: str, options: ScanOptions, progress: Progress = no_progress
         **{name: [None if np.isnan(x) else x for x in c.tolist()] for name, c in columns.items()},
         **({"spectra": list(scan.names)} if scan.names else {}),
         "sources": acquisition.sources if acquisition else {},
-        "notes": [f"{'Warning: ' * note.warning}{note.text}" for note in scan.notes],
+        "notes": [str(note) for note in scan.notes],
     }
 
 

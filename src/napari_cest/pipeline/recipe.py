@@ -366,13 +366,6 @@ class Recipe(Display, Settings, Inputs):
     ('cest.nii.gz', 'nlm')
     """
 
-    @field_validator("*", mode="before")
-    @classmethod
-    def _paths_as_text(cls, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [str(item) if isinstance(item, Path) else item for item in value]
-        return str(value) if isinstance(value, Path) else value
-
     @property
     def inputs(self) -> Inputs:
         return self.section(Inputs)

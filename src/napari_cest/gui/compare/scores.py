@@ -40,7 +40,7 @@ class ScoreTable(Table):
         self.title_columns({"Method": "★ is recommended. Point at a ⚠ for its reason.", **titles})
         for line, (name, trial) in enumerate(trials.items()):
             doubts, is_best = cautions(trial), name == best
-            label = trial.label + " ★" * is_best + " ⚠" * bool(doubts)
+            label = trial.label + (" ★" if is_best else "") + (" ⚠" if doubts else "")
             tip = " ".join([f"{trial.denoised.summary}.", *doubts])
             self.setItem(line, 0, Item(label, tip, bold=is_best))
             for place, column in enumerate(columns, start=1):

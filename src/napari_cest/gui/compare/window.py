@@ -83,7 +83,7 @@ class CompareWindow(QWidget):
 
     def _box(self, name: str) -> QCheckBox:
         box = QCheckBox(method_label(name, {}), styleSheet="QCheckBox { padding: 0 }")
-        training = "On a new protocol, it first trains for minutes. " * may_train(name)
+        training = "On a new protocol, it first trains for minutes. " if may_train(name) else ""
         box.setToolTip(tooltip(training + (DENOISERS[name].citation or "The scan as it is.")))
         box.clicked.connect(partial(self.comparer.tick, name))
         return box
@@ -126,7 +126,7 @@ class CompareWindow(QWidget):
         for name, box in self.boxes.items():
             box.setChecked(name in comparer.ticked)
             failed = comparison is not None and name in comparison.refusals
-            state = " …" if name in comparer.pending else " ✖" * failed
+            state = " …" if name in comparer.pending else " ✖" if failed else ""
             box.setText(method_label(name, {}) + state)
         if _content(comparison) != _content(self._shown):
             self._shown, self._refusal = comparison, ""
@@ -153,7 +153,8 @@ class CompareWindow(QWidget):
             say(self.notes, None)
             return
         warnings = [f"⚠ {note.text}" for note in comparison.notes if note.warning]
-        reason = f"So far, with {left} to come: " * bool(left) + recommend(comparison).reason
+        so_far = f"So far, with {left} to come: " if left else ""
+        reason = so_far + recommend(comparison).reason
         has_rival = comparison.trials.keys() - {BASELINE}
         say(
             self.advice,

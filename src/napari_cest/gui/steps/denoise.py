@@ -26,7 +26,7 @@ class DenoiseStep(Step):
         self.method = Choice("The denoiser.", "next denoiser", "previous denoiser")
         self.method.offer({name: entry.label for name, entry in DENOISERS.items()}, None)
         for place, entry in enumerate(DENOISERS.values()):
-            tip = tooltip(entry.citation + "\nIt can take long." * (not entry.quick))
+            tip = tooltip(entry.citation if entry.quick else f"{entry.citation}\nIt can take long.")
             self.method.setItemData(place, tip, Qt.ItemDataRole.ToolTipRole)
         self.method.currentIndexChanged.connect(self._choose)
         self.options: EntryForm | None = None

@@ -47,7 +47,7 @@ def _figures(result: StudyResult) -> Iterator[tuple[str, Figure]]:
         yield "spectra", spectra_figure(result)
     for name in result.main_maps:
         for page, figure in enumerate(panel_figures(result, name), start=1):
-            yield f"maps_{name}" + f"_{page}" * (page > 1), figure
+            yield f"maps_{name}_{page}" if page > 1 else f"maps_{name}", figure
 
 
 def _axes(figure: Figure, *box_inches: float) -> Axes:

@@ -33,6 +33,10 @@ def _used(result: StudyResult, name: str) -> list[str]:
     return [text for text in dict.fromkeys(texts) if text != "unknown"]
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def _scans(result: StudyResult) -> Iterator[str]:
     subjects = len({row.subject for row, _ in result.analysed})
     facts = [
@@ -40,16 +44,13 @@ def _scans(result: StudyResult) -> Iterator[str]:
         for name, wording in (*_SATURATION.items(), ("offsets", "offsets: {}"))
         if (used := _used(result, name))
     ]
-    scans = f"CEST scan{'s' * (len(result.analysed) > 1)}"
-    yield (
-        f"We analysed {len(result.analysed)} {scans} of {subjects} subject{'s' * (subjects > 1)} "
-        f"({'; '.join(facts)}) with napari-cest {version('napari-cest')}."
-    )
+    scans = f"{_counted(len(result.analysed), 'CEST scan')} of {_counted(subjects, 'subject')}"
+    yield f"We analysed {scans} ({'; '.join(facts)}) with napari-cest {version('napari-cest')}."
     if result.is_simulated:
         yield "They include simulated data."
     for status, verb in (("excluded", "Excluded"), ("failed", "Not analysable")):
         if count := sum(scan.status == status for scan in result.scans):
-            yield f"{verb}: {count} further scan{'s' * (count > 1)}."
+            yield f"{verb}: {_counted(count, 'further scan')}."
 
 
 def _processing(result: StudyResult) -> Iterator[str]:
@@ -65,7 +66,7 @@ def _processing(result: StudyResult) -> Iterator[str]:
     denoisers = [(r.denoise, repr(r.denoise_options)) for r in recipes]
     for recipe in dict(zip(denoisers, recipes, strict=True)).values():
         denoiser = DENOISERS[recipe.denoise]
-        options = (f"{k} = {v}" for k, v in recipe.denoise_options.items() if k != "weights")
+        options = (f"{k} = {v}" for k, v in denoiser.public(recipe.denoise_options).items())
         how = f"denoised by {denoiser.label} ({'; '.join((*options, denoiser.citation))})"
         count = denoisers.count((recipe.denoise, repr(recipe.denoise_options)))
         yield f"Z-spectra were {'not denoised' if recipe.denoise == 'none' else how}{share(count)}."
