@@ -229,6 +229,8 @@ def test_a_further_option_leaves_the_others_and_is_read_as_typed(toy):
     assert typed == Typed(ppm=-2.5, side="Right", window=(1.5, 2))
     with pytest.raises(nc.CestError, match="ppm"):
         Typed.parse({"ppm": "1,500"})
+    with pytest.raises(nc.CestError, match="colons"):
+        Typed.parse({"window": "1,2"})
 
 
 def test_an_option_without_a_default_is_refused_at_once(toy):

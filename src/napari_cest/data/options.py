@@ -75,6 +75,16 @@ def words(text: str | None) -> list[str]:
     return list(dict.fromkeys(re.findall(r"[^\s,;]+", joined.lower())))
 
 
+def _as_meant(given: Any, types: list[Any]) -> Any:
+    if str in types or not isinstance(given, str):
+        return str(given) if str in types and isinstance(given, Path) else given
+    if float in types or int in types:
+        text = given.strip().replace("−", "-")
+        return text if _THOUSANDS.fullmatch(text) else text.replace(",", ".")
+    choices = (word for word in types if isinstance(word, str))
+    return next((word for word in choices if word.lower() == given.lower()), given)
+
+
 class Options(BaseModel):
     """A frozen set of validated options."""
 
@@ -85,19 +95,14 @@ class Options(BaseModel):
     def _as_typed(cls, given: Any, about: ValidationInfo) -> Any:
         """Paths, decimal commas, choices in another letter case, and lists of numbers like 1:2."""
         types = types_in(cls.model_fields[str(about.field_name)].annotation)
-        if str in types and isinstance(given, list | tuple):
-            return [str(item) if isinstance(item, Path) else item for item in given]
-        if str in types and isinstance(given, Path):
-            return str(given)
-        if str in types or not isinstance(given, str):
-            return given
-        if float in types or int in types:
-            text = given.replace("−", "-")
-            if tuple in types or list in types:
-                return re.split("[|:]", text)
-            return text if _THOUSANDS.fullmatch(text) else text.replace(",", ".")
-        choices = (word for word in types if isinstance(word, str))
-        return next((word for word in choices if word.lower() == given.lower()), given)
+        is_list = tuple in types or list in types
+        if is_list and isinstance(given, str) and str not in types:
+            if "," in given and not re.search("[|:]", given):
+                raise ValueError("separate the numbers by colons, like 1:2.5")
+            given = re.split("[|:]", given)
+        if is_list and isinstance(given, list | tuple):
+            return [_as_meant(item, types) for item in given]
+        return _as_meant(given, types)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *, source: str = "Settings") -> Self:
