@@ -10,8 +10,10 @@ about those axes. It says where the reference's tissue has gone.
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.ndimage import affine_transform, gaussian_filter, map_coordinates
+from scipy.ndimage import affine_transform
 from scipy.spatial.transform import Rotation
+
+from napari_cest.correct.sampling import blurred, sample
 
 IN_PLANE = [1, 2, 3]
 ALL_AXES = [0, 1, 2, 3, 4, 5]
@@ -59,21 +61,11 @@ class RigidSpace:
             [affine_transform(s, *in_plane, order=order, mode="nearest") for s in image]
         )
 
-    def sample(
-        self, image: np.ndarray, points: np.ndarray, pose: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """``image`` where ``pose`` takes the (point, 3) voxels, and whether that is within it."""
-        matrix, offset = self.voxel_map(pose)
-        moved = matrix @ points.T + offset[:, None]
-        last = np.array(image.shape)[:, None] - 1
-        within = ((moved > -0.01) & (moved < last + 0.01)).all(axis=0)
-        return map_coordinates(image, moved, float, order=1, mode="nearest"), within
-
     def blur(self, image: np.ndarray, voxels: float) -> np.ndarray:
         """A Gaussian blur, equally wide in mm along the axes of motion."""
         sigma = voxels * self.voxel_mm[1:].mean() / self.voxel_mm
         sigma[0] = max(sigma[0], 0.6) if self.free == ALL_AXES else 0
-        return gaussian_filter(image, sigma, output=np.float32, mode="nearest", truncate=3)
+        return blurred(image, sigma)
 
 
 def relative_to(poses: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -137,7 +129,7 @@ class Target:
         image = self.space.blur(frame / np.abs(frame).max(), self.blur)
         pose, trust = start, np.ones(len(self.points))
         for _ in range(_MAX_STEPS):
-            values, seen = self.space.sample(image, self.points, pose)
+            values, seen = sample(image, self.points, *self.space.voxel_map(pose))
             if seen.sum() < _MIN_POINTS:
                 return failed
             # Fit the contrast, and then the motion to what no change of contrast could explain.
@@ -167,7 +159,7 @@ class Target:
 
         Its slope comes from the frame, as the reference's own noise would pass for structure.
         """
-        nudged = self.space.sample(image, self.nudged, pose)[0].reshape(-1, len(pull))
+        nudged = sample(image, self.nudged, *self.space.voxel_map(pose))[0].reshape(-1, len(pull))
         slope = ((nudged[::2] - nudged[1::2]) @ pull).T
         scores = np.array([np.bincount(self.patches, part * residual) for part in pull.T])
         errors = np.linalg.norm(np.linalg.pinv(slope, 1e-8) @ scores, axis=1)
