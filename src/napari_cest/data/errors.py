@@ -15,20 +15,19 @@ class Answer(NamedTuple):
 class CestError(ValueError):
     """A refusal. Its message names the cause and the remedy, and is shown as it is.
 
-    Where settings can mend it, the dock offers each of its ``answers`` as a button. ``code``
-    tells programs what kind of refusal it is, and ``option`` names the setting that mends it.
+    Where settings can mend it, the dock offers each of its ``answers`` as a button.
+    ``option`` names the setting that mends it.
     """
 
-    def __init__(self, message: str, *answers: Answer, code: str = "", option: str = "") -> None:
+    def __init__(self, message: str, *answers: Answer, option: str = "") -> None:
         super().__init__(message)
         self.answers = answers
-        self.code = code
         self.option = option
 
     def about(self, subject: str) -> "CestError":
         """The same refusal, led by the input that it concerns."""
         text = str(self) if str(self).startswith(subject) else f"{subject}: {self}"
-        return CestError(text, *self.answers, code=self.code, option=self.option)
+        return CestError(text, *self.answers, option=self.option)
 
 
 class Doubt(CestError):

@@ -52,13 +52,19 @@ def declared(field: FieldInfo, key: Literal["unit", "file"]) -> str:
     return str(extra.get(key, "")) if isinstance(extra, dict) else ""
 
 
+def file_options(options: type["Options"]) -> dict[str, str]:
+    """The ``FileKind`` of each option that may name a file."""
+    kinds = {name: declared(field, "file") for name, field in options.model_fields.items()}
+    return {name: kind for name, kind in kinds.items() if kind}
+
+
 def public_options(options: "Options", **which: Any) -> dict[str, Any]:
     """The values for an export. A file goes by no name, but by the start of its checksum."""
     values = options.model_dump(**which)
-    for name, field in type(options).model_fields.items():
-        if values.get(name) and declared(field, "file"):
+    for name, kind in file_options(type(options)).items():
+        if values.get(name):
             path = os.path.expanduser(str(values[name]))  # noqa: PTH111 - it may be typed text
-            is_shared = declared(field, "file") == "text" and os.path.isfile(path)  # noqa: PTH113
+            is_shared = kind == "text" and os.path.isfile(path)  # noqa: PTH113
             values[name] = f"file {file_sha256(Path(path))[:8]}" if is_shared else "own"
     return values
 
@@ -118,6 +124,12 @@ class Options(BaseModel):
                     reason = "there is no such setting; check its spelling"
                 problems.append(f"{name}: {reason}" if name else reason)
             raise CestError(f"{source}: {'; '.join(problems)}") from None
+
+    @classmethod
+    def parse_given(cls, values: Mapping[str, Any], *, source: str = "Settings") -> dict[str, Any]:
+        """Like ``parse``, but only the options that ``values`` name, as a dictionary."""
+        parsed = cls.parse(values, source=source)
+        return {name: getattr(parsed, name) for name in values}
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some options changed."""

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from napari_cest.data.errors import Cancelled, CestError
-from napari_cest.data.options import Options, declared
+from napari_cest.data.options import Options, file_options
 from napari_cest.data.progress import Progress
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")
@@ -66,7 +66,7 @@ class Entry:
 
     def public(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Options for figures and tables, in which a file is just called "own"."""
-        files = [n for n, field in self.options.model_fields.items() if declared(field, "file")]
+        files = file_options(self.options)
         return {name: "own" if name in files and value else value for name, value in given.items()}
 
     def fault(self, what: str) -> CestError:

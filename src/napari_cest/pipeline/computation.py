@@ -20,7 +20,7 @@ def compute(
 ) -> tuple[Processed, Quantified]:
     """Denoise, correct and quantify. It reads no scan, and changes nothing in ``prepared``."""
     methods = chosen_methods(settings)
-    all_powers = any("powers" in (*method.needs, *method.uses) for method, _ in methods)
+    all_powers = any("powers" in method.takes for method, _ in methods)
     processed = process_step(work, prepared, settings, all_powers=all_powers)
     on_step(processed)
-    return processed, quantify_step(work, prepared, processed, settings)
+    return processed, quantify_step(work, prepared, processed, settings, methods)

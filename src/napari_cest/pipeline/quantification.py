@@ -94,7 +94,11 @@ def chosen_methods(settings: Settings) -> list[tuple[Method, Options]]:
 
 
 def quantify_step(
-    work: Work, prepared: Prepared, processed: Processed, settings: Settings
+    work: Work,
+    prepared: Prepared,
+    processed: Processed,
+    settings: Settings,
+    methods: list[tuple[Method, Options]],
 ) -> Quantified:
     """A standard method that the scan cannot support is left out. Any other is refused."""
     noise_sd = 0.0 if settings.denoise == "none" else np.nan_to_num(processed.denoised.noise_sd)
@@ -105,13 +109,13 @@ def quantify_step(
     applied: dict[str, Applied] = {}
     maps: dict[str, Map] = {}
     notes: list[Note] = []
-    for method, options in chosen_methods(settings):
+    for method, options in methods:
         if reason := method.why_unsupported(available):
             if method.name in words(settings.quantify):
                 raise _go_without(method.name, reason, settings)
             continue
         # Only what it declares, so that it does not run again when something else changes.
-        declared = {name: available.get(name) for name in (*method.needs, *method.uses)}
+        declared = {name: available.get(name) for name in method.takes}
         data = work("Checking", Measurement, *common, **declared)
         done = work(method.label, run_method, method, data, options)
         _refuse_taken_names(done, maps)
@@ -123,7 +127,7 @@ def quantify_step(
             available["fit"] = done.result.fit
     if prepared.t1 is not None:
         maps["t1"] = prepared.t1
-        if not any("t1" in (*a.method.needs, *a.method.uses) for a in applied.values()):
+        if not any("t1" in each.method.takes for each in applied.values()):
             notes.append(Note("Without a fit there is no AREX, so T1 is only shown.", unused="T1"))
     notes += dict.fromkeys(note for image in maps.values() for note in image.notes)
     return Quantified(applied, in_order(maps), tuple(notes), available)

@@ -8,7 +8,7 @@ from pydantic import field_validator
 
 from napari_cest.data.acquisition import FACTS, PulseShape
 from napari_cest.data.names import is_reference
-from napari_cest.data.options import Options, declared, option, words
+from napari_cest.data.options import Options, file_options, option, words
 from napari_cest.io.placement import parse_match
 from napari_cest.quantify.options import AsymmetryOptions, LorentzianOptions
 
@@ -411,4 +411,4 @@ class Recipe(Display, Settings, Inputs):
 
 
 def file_fields(*kinds: str) -> list[str]:
-    return [name for name, field in Recipe.model_fields.items() if declared(field, "file") in kinds]
+    return [name for name, kind in file_options(Recipe).items() if kind in kinds]

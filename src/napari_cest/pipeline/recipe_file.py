@@ -12,7 +12,7 @@ import tomli_w
 
 from napari_cest.data.errors import CestError
 from napari_cest.data.names import is_reference, without_names
-from napari_cest.data.options import declared
+from napari_cest.data.options import file_options
 from napari_cest.data.registry import Entry
 from napari_cest.data.series import Note
 from napari_cest.data.tomlfile import read_versioned_toml, without_none
@@ -227,9 +227,8 @@ def _with_paths(recipe: Recipe, change: Callable[[str, str], str]) -> Recipe:
             changes[name] = change(name, value)
 
     def changed(entry: Entry | None, own: dict[str, Any]) -> dict[str, Any]:
-        fields = entry.options.model_fields.items() if entry else ()
-        files = [name for name, field in fields if declared(field, "file") and own.get(name)]
-        return own | {name: change(name, str(own[name])) for name in files}
+        files = file_options(entry.options) if entry else {}
+        return own | {name: change(name, str(own[name])) for name in files if own.get(name)}
 
     if recipe.denoise_options:
         changes["denoise_options"] = changed(DENOISERS.get(recipe.denoise), recipe.denoise_options)

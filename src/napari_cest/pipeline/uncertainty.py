@@ -107,7 +107,7 @@ def bootstrap(
 def _without_time_courses(settings: Settings) -> tuple[Settings, list[Note]]:
     """Only Z-spectra are simulated, so a method that reads the frames would seem free of noise."""
     methods = [METHODS[name] for name in words(settings.quantify)]
-    kept = [m.name for m in methods if "time_course" not in (*m.needs, *m.uses)]
+    kept = [m.name for m in methods if "time_course" not in m.takes]
     notes = [Note(f"{m.label} gets no standard errors.") for m in methods if m.name not in kept]
     return settings.replace(quantify=kept), notes
 

@@ -125,6 +125,11 @@ class Method(Entry):
             if not (isinstance(names, tuple) and set(names) <= set(NEEDS)):
                 raise self.fault(f"asks for {names!r}, not for a tuple of {', '.join(NEEDS)}")
 
+    @property
+    def takes(self) -> tuple[Need, ...]:
+        """All that it needs or uses."""
+        return (*self.needs, *self.uses)
+
     def why_unsupported(self, available: Mapping[Need, object]) -> str | None:
         """What it needs and the scan lacks, or ``None``."""
         lacking = [NEEDS[need] for need in self.needs if available.get(need) is None]

@@ -95,10 +95,8 @@ def read_project(path: str | Path) -> tuple[Study, Kind]:
     saved = _SavedProject.parse(content, source=f"“{path}”")
 
     def settings(values: dict[str, Any]) -> dict[str, Any]:
-        typed = Recipe.parse(values, source=f"“{path}”")
-        values = {name: getattr(typed, name) for name in values}
-        parsed = Recipe.parse(located(values, path.parent, path.parent / saved.saved_in))
-        return {name: getattr(parsed, name) for name in values}
+        typed = Recipe.parse_given(values, source=f"“{path}”")
+        return Recipe.parse_given(located(typed, path.parent, path.parent / saved.saved_in))
 
     def row(scan: _SavedScan) -> Row:
         own = settings(dict.fromkeys(scan.unset) | scan.settings)

@@ -92,13 +92,11 @@ def _row(
         for option, text in cells.items()
         if option in Recipe.model_fields and not is_empty(text)
     }
-    typed = Recipe.parse(settings, source=where)
-    settings = {option: getattr(typed, option) for option in settings}
+    settings = Recipe.parse_given(settings, source=where)
     settings = located(with_paths(settings, lambda text, _: _moved(text, table)), table.parent)
-    parsed = Recipe.parse(settings, source=where)
     return Row(
         name("subject"),
-        {option: getattr(parsed, option) for option in settings},
+        Recipe.parse_given(settings, source=where),
         group=name("group"),
         condition=", ".join(filter(None, map(name, ("condition", *times)))),
         excluded=reason_in(cells.get("exclude", ""), where),
